@@ -1,18 +1,27 @@
-"""The one decorator that compiles kernels."""
+"""The one decorator that compiles kernels, and its cache."""
 
 import ast
 import contextlib
 import hashlib
-import inspect
+import pickle
 import sys
+import time
 from collections.abc import Callable
 from functools import cache
+from importlib.util import resolve_name
+from pathlib import Path
 from typing import Any, TypeVar, cast, overload
 
 import numba
-from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core import serialize
+from numba.core.caching import FunctionCache
+
+from isl_envs import storage
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+_STARTED = time.time()
+_CHECKSUM = hashlib.sha256().digest_size
 
 
 @overload
@@ -29,50 +38,90 @@ def kernel(function: Any = None, /, *, allocates: bool = True, **options: Any) -
 
     def compile_lazily(function: Function) -> Function:
         dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
-        if not numba.config.DISABLE_JIT:  # type: ignore[attr-defined]
-            # Numba raises this where no folder is writable; kernels then compile in each process.
-            with contextlib.suppress(RuntimeError):
-                dispatcher._cache = _SourceCache(function)
+        # With no source to read or no folder to write, a kernel compiles in each process.
+        with contextlib.suppress(OSError, RuntimeError):
+            if stamp := _stamp(function.__module__):
+                # Our only hold on Numba's internals. Should it slip, kernels merely go uncached.
+                cached: Any = FunctionCache(function)  # type: ignore[no-untyped-call]
+                cached._cache_file = _CacheFiles(Path(cached.cache_path), function, stamp)
+                dispatcher._cache = cached
         return cast(Function, dispatcher)
 
     return compile_lazily if function is None else compile_lazily(function)
 
 
-class _SourceCache(FunctionCache):
-    """Numba watches only a kernel's own file, and so misses edits to the kernels that it calls."""
+class _CacheFiles:
+    """A file for each compiled signature, named by all that went into it, with a checksum.
 
-    def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)  # type: ignore[no-untyped-call]
-        stamp = _digest(function.__module__), numba.config.BOUNDSCHECK  # type: ignore[attr-defined]
-        self._cache_file = IndexDataCacheFile(self._cache_path, self._impl.filename_base, stamp)
+    Numba's own index can point to old code after a failed write or with two writers, and it
+    misses edits to the kernels that a kernel calls.
+    """
 
-    def save_overload(self, sig: Any, data: Any) -> None:
+    def __init__(self, folder: Path, function: Callable[..., Any], stamp: str) -> None:
+        self._folder, self._stamp = folder, stamp
+        self._name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
+        self._line = function.__code__.co_firstlineno
+
+    def load(self, key: object) -> Any:
+        with contextlib.suppress(OSError):
+            contents = self._path(key).read_bytes()
+            if hashlib.sha256(contents[_CHECKSUM:]).digest() == contents[:_CHECKSUM]:
+                stored_key, code = pickle.loads(contents[_CHECKSUM:])  # as Numba does
+                return code if stored_key == key else None
+        return None
+
+    def save(self, key: object, code: object) -> None:
+        contents = serialize.dumps((key, code))
         with contextlib.suppress(OSError):  # a full disk must not stop a kernel that has compiled
-            super().save_overload(sig, data)  # type: ignore[no-untyped-call]
+            storage.write_atomically(self._path(key), hashlib.sha256(contents).digest() + contents)
+            for path in self._folder.glob(f"{self._name}-*.nbc"):
+                if self._stamp not in path.name:
+                    path.unlink()
+
+    def flush(self) -> None:
+        """Numba asks for this before it compiles again, which overwrites the files."""
+
+    def _path(self, key: object) -> Path:
+        config: Any = numba.config
+        build = key, self._line, numba.__version__, sys.version, config.BOUNDSCHECK, config.OPT
+        return self._folder / f"{self._name}-{self._stamp}-{_digest(repr(build).encode())}.nbc"
 
 
-@cache
-def _digest(module: str) -> str:
-    """Hash a module's source with that of all that it imports from its own package."""
+def _stamp(module: str) -> str:
+    """A digest of a module's source, and of all that it imports from its own package.
+
+    It is empty if any of that was edited while this process ran, and so may not be what it loaded.
+    """
     modules = [module]
     for name in modules:
         modules += [other for other in _own_imports(name) if other not in modules]
-    return hashlib.sha256("".join(map(_source, sorted(modules))).encode()).hexdigest()
+    if any(_STARTED < _file(name).stat().st_mtime <= time.time() for name in modules):
+        return ""
+    return _digest(b"".join(map(_source, sorted(modules))))
 
 
 @cache
 def _own_imports(module: str) -> list[str]:
     names: list[str] = []
     for node in ast.parse(_source(module)).body:
-        if isinstance(node, ast.ImportFrom):
-            names += [str(node.module), *(f"{node.module}.{item.name}" for item in node.names)]
+        if isinstance(node, ast.Import):
+            names += [item.name for item in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            relative = "." * node.level + (node.module or "")
+            parent = resolve_name(relative, sys.modules[module].__package__)
+            names += [parent, *(f"{parent}.{item.name}" for item in node.names)]
     package = module.partition(".")[0] + "."
-    return [name for name in names if name.startswith(package) and name in sys.modules]
+    return [name for name in names if name.startswith(package) and _file(name).is_file()]
 
 
 @cache
-def _source(module: str) -> str:
-    try:
-        return inspect.getsource(sys.modules[module])
-    except OSError:  # an empty file
-        return ""
+def _source(module: str) -> bytes:
+    return _file(module).read_bytes()
+
+
+def _file(module: str) -> Path:
+    return Path(getattr(sys.modules.get(module), "__file__", None) or "")
+
+
+def _digest(contents: bytes) -> str:
+    return hashlib.sha256(contents).hexdigest()[:16]

@@ -29,7 +29,11 @@ def pack(header: Mapping[str, Any], arrays: Mapping[str, Array]) -> bytes:
     text = json.dumps(header, default=lambda value: value.tolist())
     contents: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **contents)
+    # NumPy's own compression is several times slower, for little gain.
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in contents.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array, allow_pickle=False)
     return buffer.getvalue()
 
 
@@ -65,12 +69,20 @@ def write_atomically(path: PathLike, contents: bytes) -> None:
     path = Path(path)
     partial = path.with_name(f".{uuid.uuid4().hex}.partial")
     try:
-        partial.write_bytes(contents)
+        with partial.open("wb") as file:
+            file.write(contents)
+            file.flush()
+            os.fsync(file.fileno())  # or a power cut could leave the new name on an empty file
         partial.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def plain_name(name: str) -> str:
+    """A file name that is safe on any system."""
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:60] or "unnamed"
 
 
 def as_text(cell: str) -> str:

@@ -1,4 +1,5 @@
 import errno
+import os
 import random
 import signal
 import subprocess
@@ -71,16 +72,13 @@ def test_ctrl_c_reaches_a_compiled_loop_that_would_run_for_days(study):
 
 
 def test_a_full_disk_loses_nothing(study, contents, monkeypatch):
-    write, room = Path.write_bytes, iter(range(9))
-
-    def write_until_full(path, data):
-        if next(room, None) is None:
-            write(path, data[:100])
+    def flush_until_full(descriptor):
+        if finished("full") == 3:
+            os.ftruncate(descriptor, 100)
             raise OSError(errno.ENOSPC, "No space left on device")
-        return write(path, data)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match=r"No space.*\.npz"):
-        patch.setattr(Path, "write_bytes", write_until_full)
+        patch.setattr(os, "fsync", flush_until_full)
         run_study(study, "full", **QUICK)
     assert len(load_study("full").summary) == 3
     resumed, unbroken = (run_study(study, out, **QUICK).folder.path for out in ("full", "whole"))
