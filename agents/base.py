@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker
@@ -85,9 +85,15 @@ class RoundByRound(Population):
 class Learner(ABC):
     """An algorithm's settings, which are its fields, and what it has learned, in `state`."""
 
+    stored_as: ClassVar[str]
+    """The name in saved files. It is the class's own unless set, as it must be before a rename."""
+
     state: dict[str, Array] = field(default_factory=dict, init=False, repr=False)
     clock: dict[str, Any] = field(default_factory=dict, init=False, repr=False)
     """The ISL loop's counters, with which a schedule carries on where it stopped."""
+
+    def __init_subclass__(cls) -> None:
+        cls.stored_as = vars(cls).get("stored_as", cls.__name__)
 
     def __new__(cls, *_: Any, **settings: Any) -> Self:
         checks.keywords(cls.__name__, cls.__init__, settings)
@@ -118,7 +124,7 @@ class Learner(ABC):
     def to_bytes(self) -> bytes:
         code = [name for name, value in self.settings.items() if callable(value)]
         settings = {name: value for name, value in self.settings.items() if name not in code}
-        header = {"kind": type(self).__name__, "settings": settings, "clock": self.clock}
+        header = {"kind": self.stored_as, "settings": settings, "clock": self.clock}
         return storage.pack(header | {"functions": code}, self.state)
 
     def save(self, path: storage.PathLike) -> None:
@@ -130,7 +136,7 @@ class Learner(ABC):
     def load(cls, path: storage.PathLike, **changes: Any) -> Self:
         """Read what `save` wrote. Keywords change settings, and supply unsaved functions."""
         header, state = storage.read(path)
-        if header.get("kind") != cls.__name__:
+        if header.get("kind") != cls.stored_as:
             raise ValueError(f"{path} holds {header.get('kind')}, not {cls.__name__}.")
         for name in header["functions"]:
             if name not in changes:

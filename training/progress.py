@@ -6,7 +6,7 @@ import time
 import numpy as np
 
 from isl_envs.agents.base import Learner, Population
-from isl_envs.arrays import Array, Floats, Ints
+from isl_envs.arrays import Array, Bools, Floats, Ints
 
 _CLOCK = ("rounds", "since_join", "stagnant", "best")
 _DENSE_ROUNDS = 4096
@@ -100,13 +100,14 @@ class Progress:
         rows = np.column_stack([rounds, np.vstack(self._batches), np.interp(rounds, ends, times)])
         kept = np.vstack([self._kept, rows])
         if self._thin:
-            keep = _log_spaced(kept[:, 0].astype(np.int64) - self._first_round)
-            keep[-1] = True
-            kept = kept[keep]
+            rounds = kept[:, 0].astype(np.int64) - self._first_round
+            kept = kept[(rounds <= _DENSE_ROUNDS) | log_spaced(rounds, _ROUNDS_PER_DOUBLING)]
         self._kept, self._batches, self._batch_ends = kept, [], self._batch_ends[-1:]
 
 
-def _log_spaced(rounds: Ints) -> Array:
-    """Mark every early round, then a fixed number of rounds in each doubling."""
-    stride = np.maximum(2 ** np.log2(rounds).astype(np.int64) // _ROUNDS_PER_DOUBLING, 1)
-    return np.asarray((rounds <= _DENSE_ROUNDS) | (rounds % stride == 0))
+def log_spaced(rounds: Ints, per_doubling: int) -> Bools:
+    """Mark a fixed number of rounds in each doubling, and the last."""
+    stride = np.maximum(2 ** np.log2(rounds).astype(np.int64) // per_doubling, 1)
+    marked: Bools = rounds % stride == 0
+    marked[-1:] = True
+    return marked

@@ -11,7 +11,11 @@ from isl_envs.arrays import Array, Image
 from isl_envs.grid.world import World
 from isl_envs.viewer import Viewer
 
-METADATA: dict[str, Any] = {"render_modes": ["ansi", "human", "rgb_array"], "render_fps": 10}
+METADATA: dict[str, Any] = {
+    "render_modes": ["ansi", "human", "rgb_array"],
+    "render_fps": 10,
+    "family": "isl_envs.training.families.grid:GridFamily",
+}
 
 _PAPER, _LINE, _INK = (250, 249, 246), (232, 230, 224), (40, 44, 52)
 _VISITED, _AGENT = (219, 231, 243), (27, 79, 140)

@@ -12,7 +12,11 @@ from isl_envs.optimization.box import real_array
 from isl_envs.optimization.episodes import FEATURES, Episodes, Outcome, account, confine
 from isl_envs.optimization.problems import Problem
 
-METADATA: dict[str, Any] = {"render_modes": ["human", "rgb_array"], "render_fps": 30}
+METADATA: dict[str, Any] = {
+    "render_modes": ["human", "rgb_array"],
+    "render_fps": 30,
+    "family": "isl_envs.training.families.optimization:OptimizationFamily",
+}
 
 _TRAIL = 500
 

@@ -17,7 +17,11 @@ from isl_envs.viewer import Viewer
 
 
 class PruningBase(gymnasium.Env[Array, Any]):
-    metadata = {"render_modes": ["rgb_array", "human"], "render_fps": 8}  # noqa: RUF012
+    metadata = {  # noqa: RUF012
+        "render_modes": ["rgb_array", "human"],
+        "render_fps": 8,
+        "family": "isl_envs.training.families.pruning:PruningFamily",
+    }
 
     weights: Floats
     """The episode's answer so far. Connections that are cut have a weight of zero."""

@@ -36,7 +36,7 @@ def test_a_study_runs_peers_on_the_users_function_and_replays(tmp_path):
     assert medians["Memetic"] < 1e-6 < medians["RandomSearch"]
     for runs in results.problem("own").runs.values():
         curves = runs[0].curves
-        assert len(curves["best"]) <= 80 and (np.diff(curves["best"]) <= 0).all()
+        assert len(curves["best"]) <= 100 and (np.diff(curves["best"]) <= 0).all()
         assert (curves["best"][-1], curves["evaluations"][-1]) == (runs[0].metrics["best"], 400)
     assert any("figure-1" in path.name for path in (tmp_path / "figures").iterdir())
 

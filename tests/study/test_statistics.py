@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
-from isl_envs.training.families.base import Measure
+from isl_envs.training.records import Measure
 from isl_envs.training.report import statistics
 from isl_envs.training.report.comparison import compare, verdict
 

@@ -69,7 +69,7 @@ def run(
 def report(folder: Folder, jobs: Jobs = None) -> None:
     """Write the summary and the report again, from the runs that have finished."""
     from isl_envs.training.study.results import StudyResults
-    from isl_envs.training.study.workers import Workers
+    from isl_envs.training.workers import Workers
 
     results = StudyResults(folder)
     with Workers(jobs) as workers:

@@ -3,22 +3,18 @@
 import pkgutil
 from typing import TYPE_CHECKING
 
+import gymnasium
+from gymnasium.envs.registration import load_env_creator
+
 from isl_envs import checks
-from isl_envs.optimization import ENVIRONMENTS as OPTIMIZATION
-from isl_envs.pruning import ENVIRONMENTS as PRUNING
-from isl_envs.registration import TOKEN_GRID
 
 if TYPE_CHECKING:
     from isl_envs.training.families.base import Family
 
-_FAMILIES = {
-    TOKEN_GRID: "grid:GridFamily",
-    **dict.fromkeys(OPTIMIZATION, "optimization:OptimizationFamily"),
-    **dict.fromkeys(PRUNING, "pruning:PruningFamily"),
-}
 
-
-def family_of(env_id: object) -> "Family":
-    name = _FAMILIES[checks.choice("env.id", env_id, _FAMILIES)]
-    family: Family = pkgutil.resolve_name(f"{__name__}.{name}")()
+def family_of(env_id: str) -> "Family":
+    ours = [spec.id for spec in gymnasium.registry.values() if spec.namespace == "isl"]
+    spec = gymnasium.spec(checks.choice("env.id", env_id, ours))
+    metadata = getattr(load_env_creator(str(spec.entry_point)), "metadata", {})
+    family: Family = pkgutil.resolve_name(metadata["family"])()
     return family

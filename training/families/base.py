@@ -3,7 +3,7 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -11,23 +11,15 @@ from gymnasium.envs.registration import load_env_creator
 
 from isl_envs import checks, rng
 from isl_envs.agents.base import Learner
-from isl_envs.arrays import Image
+from isl_envs.arrays import Array, Image
+from isl_envs.training.families import names
 from isl_envs.training.loop import Result, train
+from isl_envs.training.progress import log_spaced
+from isl_envs.training.records import Case, Measure, Problem, Run
 from isl_envs.training.schedules import Schedule
-from isl_envs.training.study import names
-from isl_envs.training.study.records import Case, Problem, Run
 
 if TYPE_CHECKING:
     from isl_envs.training.report.blocks import Block
-
-
-@dataclass(frozen=True)
-class Measure:
-    """A metric as tables show it."""
-
-    key: str
-    label: str
-    higher_is_better: bool = True
 
 
 class Family(ABC):
@@ -111,6 +103,12 @@ class Family(ABC):
     @abstractmethod
     def replay(self, case: Case, seed: int, learner: Learner) -> Iterable[Image]:
         """The frames of an animation of a trained learner."""
+
+
+def thinned(result: Result[Any]) -> dict[str, Array]:
+    """A result's curves at log-spaced rounds, for problems whose rounds are many and cheap."""
+    kept = log_spaced(result.history["round"], per_doubling=16)
+    return {name: c[kept] for name, c in (result.history | {"seconds": result.seconds}).items()}
 
 
 def _plain(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from isl_envs.agents.team import tally
 from isl_envs.arrays import Image
 from isl_envs.grid.parallel import TokenGrid
 from isl_envs.grid.settings import Settings
-from isl_envs.training.families.base import Family, Measure
+from isl_envs.training.families.base import Family
 from isl_envs.training.loop import Result
-from isl_envs.training.study.records import Case, Problem, Run
+from isl_envs.training.records import Case, Measure, Problem, Run
 
 if TYPE_CHECKING:
     from isl_envs.training.report.blocks import Block

@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.colors import PowerNorm
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from isl_envs.training.records import Problem
 from isl_envs.training.report import plots
 from isl_envs.training.report.blocks import Plot
-from isl_envs.training.study.records import Problem
 
 _MOST_MAPS = 17
 

@@ -12,16 +12,15 @@ from isl_envs.agents.optimizers.optimizer import Optimizer, Searchers
 from isl_envs.arrays import Image
 from isl_envs.optimization import OBJECTIVE, SWARM_CONTROL
 from isl_envs.optimization.problems import Benchmark, Objective
-from isl_envs.training.families.base import Family, Measure
+from isl_envs.training.families.base import Family, thinned
 from isl_envs.training.loop import Result, train
 from isl_envs.training.optimize.control import SwarmControlEnv
 from isl_envs.training.progress import Progress
-from isl_envs.training.study.records import Case, Problem, Run
+from isl_envs.training.records import Case, Measure, Problem, Run
 
 if TYPE_CHECKING:
     from isl_envs.training.report.blocks import Block
 
-POINTS_PER_DECADE = 30
 REPLAY_BUDGET = 2000
 REPLAY_FRAMES = 80
 
@@ -50,12 +49,7 @@ class OptimizationFamily(Family):
         return inspect.signature(takers.get(env_id, Benchmark)).parameters
 
     def record(self, env: Any, result: Result[Any]) -> Run:
-        """Keep the curves at log-spaced numbers of evaluations."""
-        places = np.floor(POINTS_PER_DECADE * np.log10(result.history["evaluations"]))
-        keep = np.diff(places, append=np.inf) > 0  # the last row in each interval
-        keep[0] = True
-        curves = result.history | {"seconds": result.seconds}
-        return Run(result.metrics, {name: curve[keep] for name, curve in curves.items()})
+        return Run(result.metrics, thinned(result))
 
     def blocks(self, problem: Problem) -> "Iterator[Block]":
         from isl_envs.training.families import optimization_plots  # workers need no plots

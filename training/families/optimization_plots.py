@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from isl_envs.training.records import Problem
 from isl_envs.training.report import plots
 from isl_envs.training.report.blocks import Plot, Table
-from isl_envs.training.study.records import Problem
 
 _TOPOLOGIES = {"full": "Fully connected", "ring": "Ring"}
 _ABREAST = 5

@@ -8,16 +8,15 @@ import numpy as np
 
 from isl_envs.arrays import Array, Image
 from isl_envs.pruning.base import PruningBase, parameters
-from isl_envs.training.families.base import Family, Measure
+from isl_envs.training.families.base import Family, thinned
 from isl_envs.training.loop import Result
-from isl_envs.training.study.records import Case, Problem, Run
+from isl_envs.training.records import Case, Measure, Problem, Run
 
 if TYPE_CHECKING:
     from isl_envs.training.report.blocks import Block
 
 CONVERGED = 0.5
 """A run has converged if its training error is at most this share of a constant prediction's."""
-_CURVE_POINTS = 100
 _FRAMES = 60
 
 
@@ -57,10 +56,7 @@ class PruningFamily(Family):
             if "test_score" in metrics:
                 front = map(problem.network, state["front_weights"])
                 arrays["front_test_score"] = np.array(list(map(problem.test_score, front)))
-        curves, last = result.history | {"seconds": result.seconds}, len(result.seconds)
-        spaced = [space(1, last, _CURVE_POINTS) for space in (np.linspace, np.geomspace) if last]
-        kept = np.unique(np.rint(spaced).astype(int)) - 1
-        return Run(metrics, {name: curve[kept] for name, curve in curves.items()}, arrays)
+        return Run(metrics, thinned(result), arrays)
 
     def blocks(self, problem: Problem) -> "Iterator[Block]":
         from isl_envs.training.families import pruning_paper, pruning_plots  # not for training

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from isl_envs.training.families.pruning import CONVERGED
+from isl_envs.training.records import Problem
 from isl_envs.training.report.blocks import Table
-from isl_envs.training.study.records import Problem
 
 _LEAST_ACCURACY = 0.94
 _MAE_MARGIN = 1.15

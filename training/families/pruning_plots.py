@@ -11,9 +11,9 @@ from isl_envs.pruning.encoding import Input
 from isl_envs.pruning.layout import new_layout
 from isl_envs.pruning.network import Network
 from isl_envs.training.prune.figures import picture
+from isl_envs.training.records import Problem, Run
 from isl_envs.training.report import plots
 from isl_envs.training.report.blocks import Plot
-from isl_envs.training.study.records import Problem, Run
 
 
 def blocks(problem: Problem) -> Iterator[Plot]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from isl_envs.training.families.base import Measure
+from isl_envs.training.records import Measure
 from isl_envs.training.report import statistics
 from isl_envs.training.report.blocks import column_text, figure_text
 

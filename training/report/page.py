@@ -14,7 +14,6 @@ import matplotlib
 from isl_envs import storage
 from isl_envs.training.report.blocks import Block, Plot, Table, figure_text
 from isl_envs.training.report.plots import STYLE
-from isl_envs.training.study.folder import plain_name
 
 _DPI = 150
 
@@ -34,7 +33,7 @@ def render_section(heading: str, blocks: Iterable[Block]) -> Section:
         for block in blocks:
             if isinstance(block, Plot):
                 files = {kind: _saved(block, kind) for kind in ("png", "pdf")}
-                name = f"{plain_name(heading)}.{plain_name(block.name)}"
+                name = ".".join(map(storage.plain_name, (heading, block.name)))
                 png = base64.b64encode(files["png"]).decode()
                 section.items.append(
                     {"png": png, "caption": block.caption, "name": name, "files": files}

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from isl_envs.arrays import Array, Floats
+from isl_envs.training.records import Problem, Run
 from isl_envs.training.report.statistics import median_band
-from isl_envs.training.study.records import Problem, Run
 
 STYLE: dict[Any, Any] = {
     "axes.grid": True,

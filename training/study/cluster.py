@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from isl_envs import checks
+from isl_envs.training.records import Case
 from isl_envs.training.study import inputs
-from isl_envs.training.study.records import Case
 from isl_envs.training.study.tasks import Outcome, Task, execute
 
 _IN_FLIGHT = 4096

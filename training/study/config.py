@@ -14,7 +14,7 @@ import tomli_w
 
 from isl_envs import checks, storage
 from isl_envs.configs import PRESETS
-from isl_envs.training.study.records import Case
+from isl_envs.training.records import Case
 from isl_envs.training.study.schema import Layer, ProblemLayer, Table, VariantLayer, validated
 
 MAX_CASES = 10_000

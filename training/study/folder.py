@@ -2,7 +2,6 @@
 
 import json
 import platform
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,9 +12,9 @@ from typing import Any
 import filelock
 
 from isl_envs import storage
+from isl_envs.training.records import Case
 from isl_envs.training.study import config
 from isl_envs.training.study.config import Study
-from isl_envs.training.study.records import Case
 
 _PACKAGES = (
     "isl-envs", "numpy", "numba", "scipy", "scikit-learn", "gymnasium", "pettingzoo", "cma",
@@ -105,14 +104,9 @@ class Folder:
             raise ValueError(f"{self.path} holds other files. Choose a new or empty --out.")
 
 
-def plain_name(name: str) -> str:
-    """A file name that is safe on any system."""
-    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:60] or "unnamed"
-
-
 def slug(name: str) -> str:
     """A plain name that differs for different names."""
-    safe = plain_name(name)
+    safe = storage.plain_name(name)
     return safe if safe == name else f"{safe}_{zlib.crc32(name.encode()):08x}"
 
 

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from isl_envs.training.study import names
-from isl_envs.training.study.records import Case
+from isl_envs.training.families import names
+from isl_envs.training.records import Case
 
 
 def named_code(cases: Iterable[Case]) -> set[str]:

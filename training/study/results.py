@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 from isl_envs import checks, storage
 from isl_envs.agents.base import Learner
 from isl_envs.training.families import family_of
+from isl_envs.training.records import Case, Problem, Run
 from isl_envs.training.study import inputs
 from isl_envs.training.study.folder import Folder
-from isl_envs.training.study.records import Case, Problem, Run
 from isl_envs.training.study.tasks import seed_of
-from isl_envs.training.study.workers import Workers
+from isl_envs.training.workers import Workers
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -162,7 +162,7 @@ class StudyResults:
             partial(_draw, self.folder.path), self.study.references
         )
         self.write_summary()
-        from isl_envs.training.report.study_report import write_study_report
+        from isl_envs.training.study.report import write_study_report
 
         _ = self.findings
         drawn = {problem: section for problem, section in drawing if section}

@@ -11,14 +11,14 @@ from rich.console import Console
 
 from isl_envs import checks, storage
 from isl_envs.training.families import family_of
+from isl_envs.training.records import Run
 from isl_envs.training.study import config, inputs
 from isl_envs.training.study.cluster import Cluster
 from isl_envs.training.study.config import Source, Study
 from isl_envs.training.study.folder import Folder
-from isl_envs.training.study.records import Run
 from isl_envs.training.study.results import StudyResults
 from isl_envs.training.study.tasks import Outcome, Task, execute, seed_of, warm_up
-from isl_envs.training.study.workers import Workers
+from isl_envs.training.workers import Workers
 
 
 class StudyFailed(RuntimeError):

@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from isl_envs import rng
 from isl_envs.training.families import family_of
-from isl_envs.training.study.records import Case
+from isl_envs.training.records import Case
 
 # Thread limits and other libraries' random state belong to the whole process.
 _ONE_AT_A_TIME = threading.Lock()

@@ -8,6 +8,15 @@ from isl_envs.arrays import Array
 
 
 @dataclass(frozen=True)
+class Measure:
+    """A metric as tables show it."""
+
+    key: str
+    label: str
+    higher_is_better: bool = True
+
+
+@dataclass(frozen=True)
 class Case:
     """One variant on one problem, with every setting resolved to plain data."""
 

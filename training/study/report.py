@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from isl_envs.training.families import family_of
 from isl_envs.training.families.base import Family
+from isl_envs.training.records import Problem
 from isl_envs.training.report.blocks import Block, Table, Text
 from isl_envs.training.report.page import Section, render_section, write_page
-from isl_envs.training.study.records import Problem
 from isl_envs.training.study.results import StudyResults
 
 _TABLE_CAPTION = (
