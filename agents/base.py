@@ -32,6 +32,9 @@ class Population(ABC):
     """Whether rounds run in one compiled loop, and not through the environment's `step`."""
     finished = False
     """Set when no further round is possible, as when a budget is spent."""
+    resumable = False
+    """Whether the learner, saved between any two rounds, carries on bit for bit when it is loaded
+    and trained without a seed in a new, equal environment."""
 
     @property
     @abstractmethod
@@ -42,6 +45,11 @@ class Population(ABC):
     def capacity(self) -> int:
         """The most members that there can be. Only read when there is a schedule."""
         raise ValueError(f"{type(self).__name__} cannot grow, so it takes no schedule.")
+
+    @property
+    def round_steps(self) -> int | None:
+        """The most agent-steps that a round can take at the present size, if that is known."""
+        return None
 
     @abstractmethod
     def advance(self, rounds: int) -> Floats:

@@ -1,37 +1,40 @@
 """Learners that play episodes of any PettingZoo `ParallelEnv`, one episode a round."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from pettingzoo import ParallelEnv
 
 from isl_envs import checks, rng
 from isl_envs.agents.base import Learner, Population
+from isl_envs.agents.episodes import (
+    ByAgent,
+    Episodes,
+    Start,
+    Step,
+    can_grow,
+    parallel,
+    steps_of,
+    tally,
+)
 from isl_envs.arrays import Floats
 from isl_envs.grid.parallel import TokenGrid
 
-ByAgent = dict[Any, Any]
+__all__ = ["ByAgent", "Episodes", "Start", "Step", "TeamLearner", "tally"]
 
-
-class Step(NamedTuple):
-    """One step of an episode. `actions` holds the agents that took part in it."""
-
-    observations: ByAgent
-    actions: ByAgent
-    rewards: ByAgent
-    next_observations: ByAgent
-    terminations: ByAgent
-    infos: ByAgent
+_HELD_OUT = 2**40  # no training lasts until the episodes that are numbered from here
 
 
 @dataclass(kw_only=True, eq=False)
 class TeamLearner(Learner):
     """A subclass says how agents act, how they learn, and what a newcomer learns from them."""
+
+    needs_training: ClassVar[bool] = True
+    """False for a script or random play, which can be evaluated as it is made."""
 
     @abstractmethod
     def prepare(self, env: ParallelEnv) -> None:
@@ -64,115 +67,110 @@ class TeamLearner(Learner):
             raise ValueError("This learner is untrained: use `train(env, learner).learner`.")
         return checks.integer("The learner's size", self.state["size"][()])
 
+    @property
+    def most_agents(self) -> int | None:
+        """How many agents it can field. `None` is any number, as with one shared policy."""
+        return self.size
+
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
         return Episodes(env, self, seed)
 
-    def play(self, env: ParallelEnv, *, greedy: bool = True, seed: int = 0) -> Iterator[Step]:
-        """Play one episode without learning, with the tokens of the last round of training."""
-        return next(self._trials(env, greedy, seed))
-
     def evaluate(
-        self, env: ParallelEnv, episodes: int = 10, *, greedy: bool = True, seed: int = 0
+        self,
+        env: ParallelEnv,
+        episodes: int = 10,
+        *,
+        num_agents: int | None = None,
+        greedy: bool = True,
+        seed: int = 0,
     ) -> Floats:
-        """The collective reward of each of some episodes. The learner is left as it is."""
-        trials = islice(self._trials(env, greedy, seed), checks.integer("episodes", episodes, 1))
+        """The collective reward of each of some held-out episodes. The learner is left as it is.
+
+        Args:
+            env: The environment to play in. One whose layout changes gives new layouts.
+            episodes: How many to play.
+            num_agents: How many agents start each. The default is the learner's size, or the
+                number that the environment starts with if that is larger.
+            greedy: Whether agents take their best actions, and do not explore.
+            seed: Fixes the episodes, which are the same for every learner, and the exploration.
+        """
+        episodes, greedy = checks.integer("episodes", episodes, 1), checks.flag("greedy", greedy)
         with _chance_kept(env):
-            return np.array([tally(trial)[0] for trial in trials])
+            player, starts = self._held_out(env, episodes, num_agents, seed)
+            return player.scores(env, starts, greedy)
 
-    def _trials(self, env: ParallelEnv, greedy: bool, seed: int) -> Iterator[Iterator[Step]]:
-        size, player = self.size, self.copy()
-        seeds = rng.branch(checks.integer("seed", seed), "evaluation")
+    def play(
+        self,
+        env: ParallelEnv,
+        *,
+        num_agents: int | None = None,
+        greedy: bool = True,
+        seed: int = 0,
+        episode: int | None = None,
+    ) -> Iterator[Step]:
+        """Play the first episode of `evaluate`, and yield each step.
+
+        Args:
+            env: The environment to play in.
+            num_agents: How many agents start, as for `evaluate`.
+            greedy: Whether agents take their best actions, and do not explore.
+            seed: Fixes the episode and the exploration.
+            episode: Where the layout changes, play that of this episode of training, counted
+                from 0, and not a new one.
+        """
+        player, (start,) = self._held_out(env, 1, num_agents, seed)
+        if episode is not None:
+            start = start._replace(episode=checks.integer("episode", episode))
+        return steps_of(env, player, start, self.last_round, checks.flag("greedy", greedy))
+
+    @property
+    def last_round(self) -> int:
+        """The round of training, counted from 0, whose exploration `greedy=False` repeats."""
+        return max(int(self.clock.get("rounds", 0)) - 1, 0)
+
+    def player(self) -> Self:
+        """The copy that `evaluate` and `play` use. It may share what acting only reads."""
+        return self.copy()
+
+    def scores(self, env: ParallelEnv, starts: Sequence[Start], greedy: bool) -> Floats:
+        """Called on a prepared `player`. A subclass may play the same episodes in a faster way."""
+        episodes = (steps_of(env, self, start, self.last_round, greedy) for start in starts)
+        return np.array([tally(steps)[0] for steps in episodes])
+
+    def _held_out(
+        self, env: ParallelEnv, episodes: int, num_agents: int | None, seed: int
+    ) -> tuple[Self, list[Start]]:
+        size = self.size if self.needs_training or "size" in self.state else 0
+        seeds = rng.branch(checks.integer("seed", seed, 0, 2**128), "evaluation")
+        draws = seeds.generate_state(2 * episodes).reshape(-1, 2).tolist()
+        agents = self._team_size(parallel(env), size, num_agents, draws[0][0] >> 1)
+        player = self.player()
         player.stream(seeds)
-        player.prepare(_parallel(env))
-        last_round, greedy = max(self.clock.get("rounds", 0) - 1, 0), checks.flag("greedy", greedy)
-        while True:
-            yield _episode(env, player, size, last_round, rng.as_int(*seeds.spawn(1)), greedy)
+        player.state.setdefault("size", np.array(agents))
+        player.prepare(env)
+        return player, [Start(agents, _HELD_OUT + number, seed >> 1) for seed, number in draws]
 
-
-class Episodes(Population):
-    """Trains a `TeamLearner` through the environment's own `reset` and `step`."""
-
-    columns = {"reward": float, "population": int, "agent_steps": int}  # noqa: RUF012
-    default_rounds = 1000
-
-    def __init__(self, env: Any, learner: TeamLearner, seed: np.random.SeedSequence | None) -> None:
-        self.env, self.learner = _parallel(env), learner
-        state = learner.state
-        learner.stream(seed)
-        learner.prepare(env)
-        if seed is not None or "size" not in state:  # otherwise the environment carries on too
-            env.reset(seed=rng.as_int(rng.branch(seed, "environment")))
-        if "size" not in state:
-            state.update(size=np.array(len(env.agents)), agent_steps=np.array(0))
-        checks.integer("The learner's agent_steps", state["agent_steps"][()])
-        if not 1 <= self.size <= len(env.possible_agents):
+    def _team_size(self, env: ParallelEnv, size: int, asked: int | None, seed: int) -> int:
+        most, room = self.most_agents, len(env.possible_agents)
+        agents = None if asked is None else checks.integer("num_agents", asked, 1, room)
+        if agents is None or not can_grow(env):
+            env.reset(seed=seed)
+            usual = len(env.agents)
+            if agents not in (None, usual):
+                raise ValueError(
+                    f"num_agents is {agents}, but this environment always starts {usual}. "
+                    "Make it with that many, or with `growable`."
+                )
+            agents = max(size, usual) if can_grow(env) else usual
+        if most is None:
+            return min(agents, room)
+        if agents > min(most, room):
             raise ValueError(
-                f"The learner has {self.size} members, and the environment has room for "
-                f"{len(env.possible_agents)}."
+                f"The learner has {most} trained members, and cannot field {agents} agents in an "
+                f"environment with room for {room}. Pass num_agents={min(most, room)} or fewer"
+                f"{'' if can_grow(env) else ', in an environment made with that many'}."
             )
-        self.round: int = learner.clock.get("rounds", 0)
-
-    @property
-    def size(self) -> int:
-        return self.learner.size
-
-    @property
-    def capacity(self) -> int:
-        if not _can_grow(self.env):
-            raise ValueError(
-                "A schedule needs an environment that can grow: one whose metadata has "
-                "'can_grow': True, and whose reset takes options={'num_agents': n}."
-            )
-        self.learner.check_growth()
-        return len(self.env.possible_agents)
-
-    def add_member(self) -> None:
-        self.learner.welcome(self.size)
-        self.learner.state["size"] += 1
-
-    def advance(self, rounds: int) -> Floats:
-        reward, steps = tally(self._learning_episode())
-        self.learner.end()
-        self.round += 1
-        self.learner.state["agent_steps"] += steps
-        return np.array([[reward, self.size, self.learner.state["agent_steps"]]], float)
-
-    def conclude(self) -> dict[str, float]:
-        return {"population": self.size, "agent_steps": int(self.learner.state["agent_steps"])}
-
-    def _learning_episode(self) -> Iterator[Step]:
-        for step in _episode(self.env, self.learner, self.size, self.round, None, greedy=False):
-            self.learner.learn(step)
-            yield step
-
-
-def tally(steps: Iterator[Step]) -> tuple[float, int]:
-    """An episode's collective reward and agent-steps.
-
-    That reward is the sum of all rewards, unless the last infos state a "collective_reward".
-    """
-    total, agent_steps = 0.0, 0
-    info: dict[str, Any] = {}
-    for step in steps:
-        total += sum(step.rewards.values())
-        agent_steps += len(step.actions)
-        info = next(iter(step.infos.values()), {})
-    return float(info.get("collective_reward", total)), agent_steps
-
-
-def _episode(
-    env: ParallelEnv, learner: TeamLearner, size: int, number: int, seed: int | None, greedy: bool
-) -> Iterator[Step]:
-    options = {"num_agents": size, "episode": number} if _can_grow(env) else None
-    seen, _ = env.reset(seed=seed, options=options)
-    if options and len(env.agents) != size:
-        raise ValueError(f"reset(options={options}) started {len(env.agents)} agents.")
-    learner.begin({agent: seen[agent] for agent in env.agents}, number)
-    while env.agents:
-        observations = {agent: seen[agent] for agent in env.agents}
-        actions = learner.act(observations, greedy)
-        seen, rewards, terminations, _, infos = env.step(actions)
-        yield Step(observations, actions, rewards, seen, terminations, infos)
+        return agents
 
 
 @contextmanager
@@ -185,16 +183,3 @@ def _chance_kept(env: ParallelEnv) -> Iterator[None]:
         yield
     finally:
         streams[:] = before
-
-
-def _parallel(env: Any) -> ParallelEnv:
-    if not isinstance(env, ParallelEnv):
-        raise checks.WrongType(
-            "This learner needs a PettingZoo ParallelEnv, such as token_grid_v0.parallel_env(), "
-            f"not {type(getattr(env, 'unwrapped', env)).__name__}."
-        )
-    return env
-
-
-def _can_grow(env: ParallelEnv) -> bool:
-    return bool(getattr(env, "metadata", {}).get("can_grow"))

@@ -20,6 +20,12 @@ class FusedEpisodes(Episodes):
     fused = True
     learner: "QLearners"
 
+    @property
+    def round_steps(self) -> int:
+        world = self.env.world
+        agents = min(self.size + len(world.grid.join_steps), len(self.env.possible_agents))
+        return int(agents * world.horizon)
+
     def advance(self, rounds: int) -> Floats:
         learner, world, size = self.learner, self.env.world, self.size
         rounds = min(rounds, world.prepare(size, self.round))
