@@ -12,6 +12,7 @@ from pettingzoo import ParallelEnv
 
 from isl_envs import checks, rng
 from isl_envs.grid.adapter import GridAdapter
+from isl_envs.grid.batch import GridBatch
 from isl_envs.grid.kernels import ACTIONS
 from isl_envs.grid.render import METADATA
 from isl_envs.grid.world import ALLOWED_ACTIONS
@@ -30,6 +31,10 @@ class TokenGrid(GridAdapter, ParallelEnv):  # type: ignore[misc]
     def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
         super().__init__(1, render_mode, settings)
         self.possible_agents = [f"agent_{i}" for i in range(self.world.settings.max_agents)]
+        self.metadata = self.metadata | {
+            "shared_reward": self.world.settings.reward == "global",
+            "layout_changes": self.world.settings.change_every is not None,
+        }
         self._call_roll()
         self._roster = frozenset(self.possible_agents)
         self._seed: int | None = None
@@ -57,6 +62,19 @@ class TokenGrid(GridAdapter, ParallelEnv):  # type: ignore[misc]
         stays for later episodes, until a reset is given a seed or `num_agents`.
         """
         return self.possible_agents[self.world.add_agent()]
+
+    def batch(self, copies: int) -> GridBatch:
+        """New copies of this environment, as it is set now, that are stepped as arrays."""
+        return GridBatch(self.world.spawn(copies))
+
+    def snapshot(self) -> Any:
+        return copy.deepcopy((vars(self.world), self.agents, self._seed, self._action_spaces))
+
+    def restore(self, snapshot: Any) -> None:
+        world, agents, self._seed, self._action_spaces = copy.deepcopy(snapshot)
+        vars(self.world).update(world)
+        self._call_roll()
+        self.agents = agents
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None

@@ -22,6 +22,7 @@ class World:
 
     def __init__(self, copies: int, arguments: Mapping[str, Any]) -> None:
         self.settings = settings = checks.build(Settings, arguments, "The token grid")
+        self._arguments = dict(arguments)
         self.copies = checks.integer("num_envs", copies, 1)
         cells, roster = math.prod(settings.shape), settings.max_agents
         self.observation_space = observations.space(settings.observation, cells, settings.view)
@@ -84,6 +85,13 @@ class World:
         if stack.shape != (1, *self.settings.shape):
             raise ValueError(f"token_values must keep the shape {self.settings.shape}.")
         self._next_tokens = stack[0]
+
+    def spawn(self, copies: int) -> "World":
+        other = World(copies, self._arguments)
+        other.horizon, other.population, other.episode = self.horizon, self.population, self.episode
+        other._phase, other._next_tokens = self._phase, self._next_tokens
+        other._lay(self.grid.values)
+        return other
 
     def set_horizon(self, max_cycles: int) -> None:
         self.horizon = checks.integer("max_cycles", max_cycles, 1, MAX_CYCLES)

@@ -1,0 +1,185 @@
+"""What a PettingZoo `ParallelEnv` may offer to learners. All of it is optional.
+
+| An environment | says so by |
+|---|---|
+| can grow | `metadata["can_grow"]`; `reset(options={"num_agents": n})` starts the first n agents |
+| has a longer roster than team | `metadata["max_agents"]`, the largest team |
+| pays all agents the same reward | `metadata["shared_reward"]` |
+| changes as episodes pass | `metadata["layout_changes"]`; `reset(options={"episode": n})` jumps |
+| scores itself | `"collective_reward"` in the last step's infos |
+| has a fused form | a method `batch(copies)` that returns a `Batch` |
+| can be put back as it was | the methods of `Restorable` |
+
+Learners ask through the functions here, and never test for a class.
+"""
+
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, Protocol, runtime_checkable
+
+import numpy as np
+from gymnasium import spaces
+
+from isl_envs import rng
+from isl_envs.arrays import Array, Bools, Floats
+
+
+class BatchStep(NamedTuple):
+    """One step of a `Batch`. Later steps change none of these arrays, which may be read-only."""
+
+    observations: Array
+    """[copy, slot, ...]: what the live agents see, and the last view of those that just ended."""
+    rewards: Array
+    """[copy, slot], float32: zero for a slot that did not act."""
+    live: Bools
+    """[copy, slot]: who acts on the next step, newcomers included."""
+    terminated: Bools
+    """[copy, slot]: who ended on this step, with nothing more to earn."""
+    truncated: Bools
+    """[copy, slot]: who was cut short on this step, by leaving or by the time limit."""
+    scores: Floats
+    """[copy]: the collective reward of the episode so far."""
+
+
+class Batch(Protocol):
+    """The fused form: copies of an environment whose agents are alike, stepped as arrays.
+
+    Slot `i` is `possible_agents[i]`, and takes part at most once in an episode. Nothing resets by
+    itself: call `reset` when `running` is false.
+    """
+
+    @property
+    def copies(self) -> int: ...
+
+    @property
+    def observation_space(self) -> spaces.Space[Any]:
+        """One agent's."""
+
+    @property
+    def action_space(self) -> spaces.Space[Any]:
+        """One agent's."""
+
+    @property
+    def live(self) -> Bools:
+        """[copy, slot]: who acts on the next step."""
+
+    @property
+    def running(self) -> bool:
+        """Whether any agent of any copy is live."""
+
+    def slots(self, num_agents: int) -> int:
+        """The width of an episode that starts with `num_agents`: more, if others will join."""
+
+    def reset(
+        self,
+        seeds: Sequence[int] | Array | None = None,
+        num_agents: int | None = None,
+        *,
+        episode: int | None = None,
+        out: Array | None = None,
+    ) -> Array:
+        """Start an episode in every copy, and return the observations, [copy, slot, ...].
+
+        Args:
+            seeds: One for each copy, which then equals the environment reset with that seed.
+                Without them, each copy carries on with its own random numbers.
+            num_agents: How many start, as in the environment's `options`.
+            episode: The episode's number, as in the environment's `options`.
+            out: A contiguous array of the observations' shape and type, to write them into.
+        """
+
+    def step(self, actions: Array, out: Array | None = None) -> BatchStep:
+        """Advance every copy.
+
+        Args:
+            actions: [copy, slot, ...]. Those of slots that are not live are ignored.
+            out: As for `reset`.
+        """
+
+
+@runtime_checkable
+class Restorable(Protocol):
+    """An environment that can return to an earlier state: episode, settings and random numbers."""
+
+    def snapshot(self) -> Any: ...
+
+    def restore(self, snapshot: Any) -> None: ...
+
+
+def can_grow(env: Any) -> bool:
+    return bool(_metadata(env).get("can_grow"))
+
+
+def max_agents(env: Any) -> int:
+    """The largest team. The roster is longer where it holds replacements."""
+    return int(_metadata(env).get("max_agents", len(env.possible_agents)))
+
+
+def shares_reward(env: Any) -> bool:
+    """Whether the environment says that it pays every agent the team's reward."""
+    return bool(_metadata(env).get("shared_reward"))
+
+
+def layout_changes(env: Any) -> bool:
+    """Whether the layout depends on the episode's number, and so is one for a whole `Batch`."""
+    return bool(_metadata(env).get("layout_changes"))
+
+
+def held_out_episode(seed: int) -> int:
+    """An episode's number that training never reaches: a new layout, fixed by `seed`."""
+    return 2**40 + 2**20 * rng.as_int(rng.branch(seed, "layout")) + seed % 2**20
+
+
+def collective_reward(last_infos: Mapping[Any, Any], total: float) -> float:
+    """An episode's score: what the environment states, or else `total`, the sum of all rewards."""
+    return float(next(iter(last_infos.values()), {}).get("collective_reward", total))
+
+
+def has_batch(env: Any) -> bool:
+    """Whether the fused form would do just what `env.step` does.
+
+    The class must define `batch` itself, so a wrapper, a subclass or a replaced method is never
+    bypassed. Nor is a window that shows each step.
+    """
+    patched = any(callable(getattr(type(env), name, None)) for name in getattr(env, "__dict__", ()))
+    return "batch" in vars(type(env)) and not patched and getattr(env, "render_mode", "") != "human"
+
+
+def batch(env: Any, copies: int) -> Batch | None:
+    """New copies of `env` in its fused form, or `None` where `env.step` must be called."""
+    return env.batch(copies) if has_batch(env) else None
+
+
+@contextmanager
+def preserved(env: Any) -> Iterator[None]:
+    """Undo what the block does to `env`, so that evaluation does not change later training.
+
+    Of an environment that is not `Restorable`, only the NumPy generators that it holds return.
+    """
+    layers = _layers(env)
+    snapshots = [(each, each.snapshot()) for each in layers if issubclass(type(each), Restorable)]
+    generators = [
+        (layer, name, copy.deepcopy(value), value)
+        for layer in layers
+        for name, value in vars(layer).items()
+        if isinstance(value, np.random.Generator)
+    ]
+    try:
+        yield
+    finally:
+        for layer, name, before, generator in generators:
+            generator.bit_generator.state = before.bit_generator.state
+            setattr(layer, name, generator)
+        for layer, snapshot in snapshots:
+            layer.restore(snapshot)
+
+
+def _layers(env: Any) -> list[Any]:
+    """An environment and all that it wraps, outermost first."""
+    inner = vars(env).get("env", vars(env).get("aec_env"))
+    return [env, *_layers(inner)] if hasattr(inner, "__dict__") else [env]
+
+
+def _metadata(env: Any) -> Mapping[str, Any]:
+    return getattr(env, "metadata", {})
