@@ -8,6 +8,7 @@
 | changes as episodes pass | `metadata["layout_changes"]`; `reset(options={"episode": n})` jumps |
 | scores itself | `"collective_reward"` in the last step's infos |
 | has a fused form | a method `batch(copies)` that returns a `Batch` |
+| can resume training | `streams`, a writable array of all the chance that outlasts an episode |
 | can be put back as it was | the methods of `Restorable` |
 
 Learners ask through the functions here, and never test for a class.
@@ -21,7 +22,6 @@ from typing import Any, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from gymnasium import spaces
 
-from isl_envs import rng
 from isl_envs.arrays import Array, Bools, Floats
 
 
@@ -67,6 +67,10 @@ class Batch(Protocol):
     @property
     def running(self) -> bool:
         """Whether any agent of any copy is live."""
+
+    @property
+    def streams(self) -> Array:
+        """All the chance that outlasts an episode. Write saved values into it to resume."""
 
     def slots(self, num_agents: int) -> int:
         """The width of an episode that starts with `num_agents`: more, if others will join."""
@@ -124,11 +128,6 @@ def shares_reward(env: Any) -> bool:
 def layout_changes(env: Any) -> bool:
     """Whether the layout depends on the episode's number, and so is one for a whole `Batch`."""
     return bool(_metadata(env).get("layout_changes"))
-
-
-def held_out_episode(seed: int) -> int:
-    """An episode's number that training never reaches: a new layout, fixed by `seed`."""
-    return 2**40 + 2**20 * rng.as_int(rng.branch(seed, "layout")) + seed % 2**20
 
 
 def collective_reward(last_infos: Mapping[Any, Any], total: float) -> float:

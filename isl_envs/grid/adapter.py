@@ -33,6 +33,11 @@ class GridAdapter:
     def max_cycles(self, steps: int) -> None:
         self.world.set_horizon(steps)
 
+    @property
+    def streams(self) -> Array:
+        """All the chance that outlasts an episode. Write saved values into it to resume."""
+        return self.world.grid.streams
+
     def state(self) -> Array:
         """[row, column, channel]: the tokens left and the agents, each from 0 to 1."""
         return self.world.state()

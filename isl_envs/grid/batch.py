@@ -19,6 +19,7 @@ class GridBatch:
         self.world, self.copies = world, world.copies
         self.observation_space = world.observation_space
         self.action_space: spaces.Space[Any] = spaces.Discrete(ACTIONS)
+        self.streams = world.grid.streams
         self._slots = self.slots(world.population)
 
     @property
