@@ -42,7 +42,7 @@ def kernel(function: Any = None, /, *, allocates: bool = True, **options: Any) -
         with contextlib.suppress(OSError, RuntimeError):
             if stamp := _stamp(function.__module__):
                 # Our only hold on Numba's internals. Should it slip, kernels merely go uncached.
-                cached: Any = FunctionCache(function)  # type: ignore[no-untyped-call]
+                cached: Any = FunctionCache(function)
                 cached._cache_file = _CacheFiles(Path(cached.cache_path), function, stamp)
                 dispatcher._cache = cached
         return cast(Function, dispatcher)

@@ -82,7 +82,8 @@ def write_atomically(path: PathLike, contents: bytes) -> None:
 
 def plain_name(name: str) -> str:
     """A file name that is safe on any system."""
-    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:60] or "unnamed"
+    plain = re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")[:60] or "unnamed"
+    return f"{plain}-" if re.fullmatch(r"aux|con|nul|prn|(com|lpt)\d", plain) else plain  # Windows
 
 
 def as_text(cell: str) -> str:

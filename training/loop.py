@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
@@ -9,7 +10,9 @@ import numpy as np
 
 from isl_envs import checks, rng
 from isl_envs.agents.base import Learner
+from isl_envs.agents.exclusive import exclusive
 from isl_envs.arrays import Array, Floats
+from isl_envs.training.meter import Meter
 from isl_envs.training.pacer import Pacer
 from isl_envs.training.progress import Progress
 from isl_envs.training.schedules import Schedule
@@ -20,20 +23,29 @@ Callback = Callable[[Progress], object]
 
 @dataclass(frozen=True)
 class Result(Generic[L]):
-    """What `train` returns."""
+    """What `train` returns.
+
+    Args:
+        learner: The trained learner. Evaluate it, save it, or pass it to `train` again.
+        metrics: The final figures.
+        fused: Whether rounds ran in one compiled loop.
+        history: Arrays of equal length, with a row for each round that is kept.
+        seconds: The wall time at each row of the history.
+    """
 
     learner: L
-    """The trained learner. Evaluate it, save it, or pass it to `train` again."""
     metrics: dict[str, float]
     fused: bool
     history: dict[str, Array] = field(repr=False)
-    """Arrays of equal length, with a row for each round that is kept."""
     seconds: Floats = field(repr=False)
-    """The wall time at each row of the history."""
 
 
 class Interrupted(KeyboardInterrupt):
-    """Ctrl-C during `train`. `result` holds the work done until then."""
+    """Ctrl-C during `train`.
+
+    Args:
+        result: The work done until then.
+    """
 
     def __init__(self, result: Result[Any]) -> None:
         super().__init__()
@@ -46,60 +58,98 @@ def train(
     *,
     schedule: Schedule | None = None,
     rounds: int | None = None,
+    agent_steps: int | None = None,
     seed: int | None = None,
     callbacks: Callback | Iterable[Callback] = (),
     callback_every: int = 1,
     full_history: bool = False,
+    progress: bool = True,
 ) -> Result[L]:
     """Train a copy of `learner` in `env` by incremental social learning.
 
     Args:
+        env: A PettingZoo `ParallelEnv` for a team, and otherwise a Gymnasium environment.
+        learner: The algorithm and its settings. A trained one carries on.
         schedule: When newcomers join. Without one, the population stays as it is.
         rounds: How many rounds to play. The default is the paper's number, or the whole budget.
+        agent_steps: For a team, stop after the round in which it has taken this many steps, summed
+            over its members. This gives teams of any size an equal budget.
         seed: Fixes the result. Without one, a trained learner continues its own random stream.
         callbacks: Functions of the `Progress`. Training stops when one returns `True`.
         callback_every: The rounds between calls of the callbacks.
         full_history: Keep every round, where a long run would keep only log-spaced ones.
+        progress: Let a long run say on standard error how far it is, and how much time is left.
     """
-    if not isinstance(learner, Learner):
-        raise checks.WrongType(f"learner must be a Learner such as QLearners(), not {learner!r}.")
-    if schedule is not None and (not callable(schedule) or isinstance(schedule, type)):
-        raise checks.WrongType(f"schedule must be one such as Every(5), not {schedule!r}.")
     callbacks = list(callbacks) if isinstance(callbacks, Iterable) else [callbacks]
     if not all(map(callable, callbacks)):
         raise checks.WrongType(f"callbacks must be functions of the progress, not {callbacks!r}.")
-    rounds = None if rounds is None else checks.integer("rounds", rounds, 1)
     pause = checks.integer("callback_every", callback_every, 1) if callbacks else checks.MAX_INTEGER
-    full_history = checks.flag("full_history", full_history)
+    with exclusive(env), closing(Meter(checks.flag("progress", progress))) as meter:
+        training = Training(env, learner, schedule, rounds, agent_steps, seed, full_history)
 
-    learner = learner.copy()
-    # A trained learner that is given its first seed again must not replay the same numbers.
-    purpose = f"training from round {learner.clock.get('rounds', 0)}"
-    seeds = None if checks.seed("seed", seed) is None else rng.branch(seed, purpose)
-    population = learner.start(env, seeds)
-    progress = Progress(learner, population, full_history)
-    if schedule and not progress.rounds and population.size >= population.capacity:
-        warnings.warn(
-            f"The schedule has no effect: the population starts full, at {population.size}. "
-            "Start it smaller, as with the grid's initial_agents.",
-            stacklevel=2,
+        def watch(state: Progress) -> bool:
+            meter.show(state)
+            due = callbacks if state.rounds % pause == 0 else ()
+            return any([says_stop(callback(state)) for callback in due])  # noqa: C419 (call all)
+
+        return training.run(watch, pause)
+
+
+class Training(Generic[L]):
+    """A call of `train`, checked and ready to run."""
+
+    def __init__(
+        self,
+        env: Any,
+        learner: L,
+        schedule: Schedule | None,
+        rounds: int | None,
+        agent_steps: int | None,
+        seed: int | None,
+        full_history: bool = False,
+    ) -> None:
+        if not isinstance(learner, Learner):
+            raise checks.WrongType(
+                f"learner must be a Learner such as QLearners(), not {learner!r}."
+            )
+        if schedule is not None and (not callable(schedule) or isinstance(schedule, type)):
+            raise checks.WrongType(f"schedule must be one such as Every(5), not {schedule!r}.")
+        rounds = None if rounds is None else checks.integer("rounds", rounds, 1)
+        steps = None if agent_steps is None else checks.integer("agent_steps", agent_steps, 1)
+        full_history = checks.flag("full_history", full_history)
+
+        self.learner, self.schedule = learner.copy(), schedule
+        # A trained learner that is given its first seed again must not replay the same numbers.
+        purpose = f"training from round {learner.clock.get('rounds', 0)}"
+        seeds = None if checks.seed("seed", seed) is None else rng.branch(seed, purpose)
+        self.population = population = self.learner.start(env, seeds)
+        self.progress = Progress(self.learner, population, rounds, steps, full_history)
+        if schedule and not self.progress.rounds and population.size >= population.capacity:
+            warnings.warn(
+                f"The schedule has no effect: the population starts full, at {population.size}. "
+                "Start it smaller, as with the grid's initial_agents.",
+                stacklevel=3,
+            )
+
+    def run(self, watch: Callback, pause: int = checks.MAX_INTEGER) -> Result[L]:
+        """Train until `watch`, which follows each batch of rounds, answers true."""
+        try:
+            with Pacer(self.population) as pacer:
+                for _ in incremental_social_learning(pacer, self.schedule, self.progress, pause):
+                    if watch(self.progress):
+                        break
+            return self._result()
+        except KeyboardInterrupt:
+            raise Interrupted(self._result()) from None
+        finally:
+            self.population.close()
+
+    def _result(self) -> Result[L]:
+        progress, metrics = self.progress, self.progress.conclude()
+        history = {name: column.copy() for name, column in progress.history.items()}
+        return Result(
+            self.learner, metrics, self.population.fused, history, progress.seconds.copy()
         )
-
-    def result() -> Result[L]:
-        metrics = progress.conclude()
-        return Result(learner, metrics, population.fused, progress.history, progress.seconds)
-
-    rounds = rounds or population.default_rounds or checks.MAX_INTEGER
-    try:
-        with Pacer(population) as pacer:
-            for _ in incremental_social_learning(pacer, schedule, progress, rounds, pause):
-                if any([says_stop(callback(progress)) for callback in callbacks]):  # noqa: C419
-                    break
-        return result()
-    except KeyboardInterrupt:
-        raise Interrupted(result()) from None
-    finally:
-        population.close()
 
 
 def says_stop(answer: object) -> bool:
@@ -108,15 +158,15 @@ def says_stop(answer: object) -> bool:
 
 
 def incremental_social_learning(
-    pacer: Pacer, schedule: Schedule | None, progress: Progress, rounds: int, pause: int
+    pacer: Pacer, schedule: Schedule | None, progress: Progress, pause: int
 ) -> Iterator[None]:
-    """Algorithm 1. A join uses no round up. Yields after every `pause` rounds."""
-    population, end = progress.population, progress.rounds + rounds
+    """Algorithm 1. A join uses no round up. Yields after each batch; none spans a `pause`."""
+    population = progress.population
     capacity = population.capacity if schedule else 0
-    while progress.rounds < end and not population.finished:
+    while room := progress.room:
         wait = schedule(progress) if schedule and population.size < capacity else None
         if wait is None:
-            schedule, wait = None, rounds
+            schedule, wait = None, room
         elif type(wait) is not int or wait < 0:
             wait = checks.integer("A schedule's answer", wait)
 
@@ -124,8 +174,8 @@ def incremental_social_learning(
             population.add_member()  # social learning
             progress.since_join = 0
         else:
-            batch = min(wait, end - progress.rounds, pause - progress.rounds % pause)
+            batch = min(wait, room, pause - progress.rounds % pause)
             rows = pacer.advance(batch)  # individual learning
             progress.record(rows)
-            if len(rows) and progress.rounds % pause == 0:
+            if len(rows):
                 yield

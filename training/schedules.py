@@ -5,10 +5,9 @@ join: 0 for a join now, or `None` for no more joins. It is asked again after at 
 rounds, so compiled code runs in batches and knows no schedule.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
-
-import numpy as np
 
 from isl_envs import checks
 from isl_envs.training.progress import Progress
@@ -17,10 +16,16 @@ __all__ = ["Every", "OnStagnation", "UntilEnough"]
 
 Schedule = Callable[[Progress], int | None]
 
+_UNSEEN = math.nan, 1, -1
+
 
 @dataclass(frozen=True)
 class Every:
-    """One newcomer every `k` rounds."""
+    """One newcomer at regular intervals.
+
+    Args:
+        k: The rounds between joins.
+    """
 
     k: int
 
@@ -33,7 +38,11 @@ class Every:
 
 @dataclass(frozen=True)
 class OnStagnation:
-    """One newcomer whenever `k` rounds in a row fail to improve on the best score."""
+    """One newcomer whenever the best score stops improving.
+
+    Args:
+        k: How many rounds in a row must fail to improve on it.
+    """
 
     k: int
 
@@ -48,9 +57,13 @@ class OnStagnation:
 class UntilEnough:
     """One newcomer every `k` rounds, while more are needed. This finds the fewest that suffice.
 
-    A population's level is its mean score over the latter half of its last `k` rounds. Nobody
-    joins while that level meets `target`, or while the last `patience` newcomers together have
-    improved it by no more than the share `min_gain`.
+    A population's level is its mean score over the latter half of its last `k` rounds.
+
+    Args:
+        k: The rounds between joins.
+        target: Nobody joins while the level meets this.
+        min_gain: Nobody joins while the last newcomers have raised the level by at most this share.
+        patience: How many of the last newcomers are judged together.
     """
 
     k: int
@@ -66,17 +79,22 @@ class UntilEnough:
             checks.number("target", self.target)
 
     def __call__(self, progress: Progress) -> int:
-        if progress.since_join % self.k or not progress.since_join:
-            return self.k - progress.since_join % self.k
-        history, sign = progress.history, -1 if progress.population.minimises else 1
-        scores = sign * history[next(iter(progress.population.columns))]
+        # Scores are summed as they come, so that a saved learner resumes exactly.
+        sums = progress.memory.setdefault("levels", {})
+        left, half = -progress.since_join % self.k, (self.k + 1) // 2
+        if not progress.since_join or left >= half:
+            return (left or self.k) - half + 1
+        total, count, counted = sums.get(str(progress.size), (0.0, 0, -1))
+        if counted != progress.rounds:
+            total, count = (0.0, 0) if left == half - 1 else (total, count)
+            sums[str(progress.size)] = [total + progress.score, count + 1, progress.rounds]
+        if left:
+            return 1
 
-        def level(size: int) -> float:
-            recent = scores[history["population"] == size][-((self.k + 1) // 2) :]
-            return float(recent.mean()) if len(recent) else np.nan
-
-        now, before = level(progress.size), level(progress.size - self.patience)
+        sign = -1 if progress.population.minimises else 1
+        sizes = progress.size, progress.size - self.patience
+        now, before = (sign * t / n for t, n, _ in (sums.get(str(s), _UNSEEN) for s in sizes))
         met = self.target is not None and now >= sign * self.target
         # Until something is found, there is no gain by which to judge the newcomers.
         useless = now != 0 and now - before <= self.min_gain * abs(before)
-        return self.k if met or useless or np.isnan(now) else 0
+        return self.k - half + 1 if met or useless or math.isnan(now) else 0

@@ -1,13 +1,16 @@
-"""Where tasks run on this machine: in this process, or in a pool of them."""
+"""The pool of processes in which studies run, and in which `minimize` evaluates."""
 
 import itertools
+import math
 import operator
 import os
+import queue
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from functools import partial
 from typing import Any, Self, TypeVar
 
 import loky
@@ -26,76 +29,83 @@ _ENVIRONMENT = {
 
 
 class Workers:
-    """Processes that start on first use. They need no `if __name__ == "__main__"` guard."""
+    """Processes that start on first use, and need no `if __name__ == "__main__"` guard.
+
+    Each is a pool of one, since a process that dies takes its whole pool with it.
+    """
 
     def __init__(self, jobs: int | None) -> None:
         self.jobs = loky.cpu_count() if jobs is None else checks.integer("jobs", jobs, 1, MAX_JOBS)
-        self._pool: Any = None
+        self._threads = ThreadPoolExecutor(self.jobs)
+        self._idle: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._started: list[Any] = []
+        self._closed, self._lock = False, threading.Lock()
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._pool:
-            self._pool.shutdown(kill_workers=True)
-            self._pool = None
+        self._threads.shutdown(wait=False, cancel_futures=True)
+        with self._lock:
+            self._closed = True
+        for process in self._started:
+            process.shutdown(kill_workers=True)
 
     def start(self, warm_up: Callable[[], None]) -> None:
         """Let the processes get ready while the caller is still busy."""
-        for _ in range(self.jobs if self.jobs > 1 else 0):
-            self._submit(operator.call, warm_up)
+        for _ in range(self.jobs):
+            self._threads.submit(self._call, operator.call, warm_up)
 
     def map(
         self, function: Callable[[Item], Value], items: Iterable[Item]
     ) -> Iterator[tuple[Item, Value | None]]:
-        """Each item with its value as it finishes, or with `None` if it kills its worker.
+        """Each item with its value as it finishes, or with `None` if it kills its process.
 
         Processes begin at once, and not when the first value is asked for.
         """
-        if self.jobs == 1:
-            return ((item, function(item)) for item in items)
         waiting = iter(items)
         running: dict[Future[Value], Item] = {}
 
         def top_up() -> None:
             for item in itertools.islice(waiting, 4 * self.jobs - len(running)):
-                running[self._submit(function, item)] = item
+                running[self._threads.submit(self._call, function, item)] = item
 
         def finished() -> Iterator[tuple[Item, Value | None]]:
             while running:
-                done = wait(running, return_when=FIRST_COMPLETED).done
-                yield from ((running.pop(f), f.result()) for f in done if not _crashed(f))
-                if any(map(_crashed, done)):
-                    # A dead worker takes the pool with it. Alone, only the culprit dies again.
-                    self.__exit__()
-                    yield from ((item, self._alone(function, item)) for item in running.values())
-                    running.clear()
+                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                    died = isinstance(future.exception(), loky.BrokenProcessPool)
+                    yield running.pop(future), None if died else future.result()
                 top_up()
 
         top_up()
         return finished()
 
-    def _alone(self, function: Callable[[Item], Value], item: Item) -> Value | None:
-        future = self._submit(function, item)
-        if not _crashed(future):
-            return future.result()
-        self.__exit__()
-        return None
+    def ordered(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+        """The values in the order of the items. The function's own errors are raised here."""
+        size = math.ceil(len(items) / (4 * self.jobs)) or 1
+        chunks = [items[first : first + size] for first in range(0, len(items), size)]
+        values = self._threads.map(partial(self._call, partial(_each, function)), chunks)
+        return list(itertools.chain.from_iterable(values))
 
-    def _submit(self, function: Callable[[Item], Value], item: Item) -> Future[Value]:
-        self._pool = self._pool or loky.ProcessPoolExecutor(
-            self.jobs, initializer=_serve, initargs=(os.getpid(),), env=_ENVIRONMENT
-        )
-        future: Future[Value] = Future()
-        try:
-            future = self._pool.submit(function, item)
-        except loky.BrokenProcessPool as error:
-            future.set_exception(error)
-        return future
+    def _call(self, function: Callable[[Any], Value], item: Any) -> Value:
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("The workers have been shut down.")
+            if self._idle.empty():
+                options = {"initializer": _serve, "initargs": (os.getpid(),), "env": _ENVIRONMENT}
+                self._started.append(loky.ProcessPoolExecutor(1, **options))
+                self._idle.put(self._started[-1])
+            process = self._idle.get()
+            future: Future[Value] = process.submit(function, item)
+        if isinstance(future.exception(), loky.BrokenProcessPool):
+            process.shutdown()
+        else:
+            self._idle.put(process)
+        return future.result()
 
 
-def _crashed(future: Future[Any]) -> bool:
-    return isinstance(future.exception(), loky.BrokenProcessPool)
+def _each(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Value]:
+    return [function(item) for item in items]
 
 
 def _serve(parent: int) -> None:

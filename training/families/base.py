@@ -13,8 +13,8 @@ from isl_envs import checks, rng
 from isl_envs.agents.base import Learner
 from isl_envs.arrays import Array, Image
 from isl_envs.training.families import names
+from isl_envs.training.history import log_spaced
 from isl_envs.training.loop import Result, train
-from isl_envs.training.progress import log_spaced
 from isl_envs.training.records import Case, Measure, Problem, Run
 from isl_envs.training.schedules import Schedule
 
@@ -108,6 +108,7 @@ class Family(ABC):
 def thinned(result: Result[Any]) -> dict[str, Array]:
     """A result's curves at log-spaced rounds, for problems whose rounds are many and cheap."""
     kept = log_spaced(result.history["round"], per_doubling=16)
+    kept[-1:] = True
     return {name: c[kept] for name, c in (result.history | {"seconds": result.seconds}).items()}
 
 
