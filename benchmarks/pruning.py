@@ -19,8 +19,8 @@ from timing import best_times, print_table
 
 from isl_envs import PrunedMLPClassifier
 from isl_envs.agents import pruners
-from isl_envs.pruning.layout import elimination_order
-from isl_envs.pruning.tables import read_table
+from isl_envs.pruning.network.layout import elimination_order
+from isl_envs.tables.files import read_table
 from isl_envs.training import train
 
 

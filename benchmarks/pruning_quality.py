@@ -163,7 +163,7 @@ def ablation():
         "No growth: 6 members": ({"size": 6}, None),
         "No social learning": ({"imitation": False}, SEARCH_SCHEDULE),
         "No regrowth": ({"regrowth": False}, SEARCH_SCHEDULE),
-        "No taught rows": ({"teacher": False}, SEARCH_SCHEDULE),
+        "No synthetic rows": ({"teacher": False}, SEARCH_SCHEDULE),
     }
     rows = []
     for variant, (settings, schedule) in variants.items():

@@ -8,12 +8,12 @@ import numpy as np
 from isl_envs import checks
 from isl_envs.agents.base import Population
 from isl_envs.agents.pruners import surgery
-from isl_envs.agents.pruners.gradient import GradientPruning, Pruning, Recipe
+from isl_envs.agents.pruners.gradient import GradientPruning, PrunerFactory, Pruning
 from isl_envs.agents.pruners.pruner import Pruner
 from isl_envs.agents.pruners.validation import Fold, penalty_of, train_dense, tune
 from isl_envs.arrays import Floats
-from isl_envs.pruning.descent import Penalty
-from isl_envs.pruning.task import Task
+from isl_envs.pruning.network.descent import Penalty
+from isl_envs.pruning.network.training_set import TrainingSet
 
 MAX_SURGEON_CONNECTIONS = 4000
 
@@ -32,33 +32,33 @@ class _Baseline(GradientPruning):
             checks.number("strength", self.strength, 0, 1e6)
         checks.number("fraction", self.fraction, 0, 1)
 
-    def prepare(self, folds: list[Fold], generator: np.random.Generator) -> Recipe:
+    def prepare(self, folds: list[Fold], generator: np.random.Generator) -> PrunerFactory:
         strength = self.strength
         if strength is None:
             strength = tune(folds, self.penalty, generator).strength
-        return lambda task, _: _Path(self, task, strength)
+        return lambda data, _: _Path(self, data, strength)
 
-    def cut(self, task: Task, weights: Floats, penalty: Penalty, count: int) -> None:
+    def cut(self, data: TrainingSet, weights: Floats, penalty: Penalty, count: int) -> None:
         raise NotImplementedError
 
-    def goal(self, task: Task) -> int:
+    def goal(self, data: TrainingSet) -> int:
         return 0
 
 
 class _Path(Pruner):
-    def __init__(self, method: _Baseline, task: Task, strength: float) -> None:
-        super().__init__(task, penalty_of(method.penalty, strength, task), method.cap)
+    def __init__(self, method: _Baseline, data: TrainingSet, strength: float) -> None:
+        super().__init__(data, penalty_of(method.penalty, strength, data), method.cap)
         self._method, self._strength = method, strength
 
     def join(self, generator: np.random.Generator) -> None:
-        self.members.append(train_dense(self.task, self._method.penalty, self._strength, generator))
-        self.goals.append(self._method.goal(self.task))
+        self.members.append(train_dense(self.data, self._method.penalty, self._strength, generator))
+        self.goals.append(self._method.goal(self.data))
         self.retrain(self.members[-1])
 
     def move(self, member: int, generator: np.random.Generator) -> None:
         weights = self.members[member]
         count = self.limit(weights, int(self._method.fraction * self.size(weights)))
-        self._method.cut(self.task, weights, self.penalty, count)
+        self._method.cut(self.data, weights, self.penalty, count)
         self.retrain(weights)
 
 
@@ -68,16 +68,16 @@ class MagnitudePruning(_Baseline):
 
     penalty: ClassVar[str] = "l1"
 
-    def cut(self, task: Task, weights: Floats, penalty: Penalty, count: int) -> None:
-        surgery.cut_smallest(task.layout, weights, count)
+    def cut(self, data: TrainingSet, weights: Floats, penalty: Penalty, count: int) -> None:
+        surgery.cut_smallest(data.layout, weights, count)
 
 
 @dataclass(kw_only=True, eq=False)
 class OptimalBrainDamage(_Baseline):
     """LeCun, Denker and Solla's method, with the diagonal of the Gauss-Newton Hessian."""
 
-    def cut(self, task: Task, weights: Floats, penalty: Penalty, count: int) -> None:
-        surgery.cut_by_damage(task, weights, penalty, count)
+    def cut(self, data: TrainingSet, weights: Floats, penalty: Penalty, count: int) -> None:
+        surgery.cut_by_damage(data, weights, penalty, count)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -86,7 +86,7 @@ class OptimalBrainSurgeon(_Baseline):
 
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
         pruning = Pruning(self, env, seed)
-        connections = pruning.task.layout.connections
+        connections = pruning.data.layout.connections
         checks.integer(
             "For OptimalBrainSurgeon, the number of connections",
             connections,
@@ -95,8 +95,8 @@ class OptimalBrainSurgeon(_Baseline):
         )
         return pruning
 
-    def cut(self, task: Task, weights: Floats, penalty: Penalty, count: int) -> None:
-        surgery.cut_by_surgeon(task, weights, penalty, count)
+    def cut(self, data: TrainingSet, weights: Floats, penalty: Penalty, count: int) -> None:
+        surgery.cut_by_surgeon(data, weights, penalty, count)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -113,8 +113,8 @@ class DenseNetwork(_Baseline):
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
         return _Dense(self, env, seed)
 
-    def goal(self, task: Task) -> int:
-        return task.layout.connections
+    def goal(self, data: TrainingSet) -> int:
+        return data.layout.connections
 
 
 class _Dense(Pruning):

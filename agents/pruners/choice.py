@@ -7,7 +7,7 @@ import numpy as np
 from isl_envs.agents.pruners.pruner import Pruner
 from isl_envs.agents.pruners.validation import Fold
 from isl_envs.arrays import Floats, Ints
-from isl_envs.pruning.task import Task
+from isl_envs.pruning.network.training_set import TrainingSet
 
 _CLEARLY_LESS = 0.85
 
@@ -18,13 +18,15 @@ class Choice(NamedTuple):
     validation: Floats | None = None
 
 
-def by_risk(pruner: Pruner, task: Task, size_weight: float) -> Choice:
-    networks = pruner.networks(task, refit=False)
+def by_risk(pruner: Pruner, data: TrainingSet, size_weight: float) -> Choice:
+    networks = pruner.networks(data, refit=False)
     allowed = [weights for weights in networks if pruner.size(weights) <= pruner.cap]
-    return Choice(networks, int(np.argmin([task.risk(w, size_weight) for w in allowed])))
+    return Choice(networks, int(np.argmin([data.risk(w, size_weight) for w in allowed])))
 
 
-def by_validation(pruners: list[Pruner], folds: list[Fold], task: Task, tolerance: float) -> Choice:
+def by_validation(
+    pruners: list[Pruner], folds: list[Fold], data: TrainingSet, tolerance: float
+) -> Choice:
     """There is a pruner for each fold, and the last one's front is the one to choose from."""
     main = pruners[-1]
     sizes = np.array([entry.connections for entry in main.front.entries])
@@ -32,7 +34,7 @@ def by_validation(pruners: list[Pruner], folds: list[Fold], task: Task, toleranc
     def validate(refit: bool) -> Floats:
         pairs = zip(pruners, folds, strict=False)
         losses = [_held_out_losses(pruner, fold, sizes, refit) for pruner, fold in pairs]
-        return np.asarray(np.mean(losses, axis=0) / task.constant_loss)
+        return np.asarray(np.mean(losses, axis=0) / data.constant_loss)
 
     def pick(errors: Floats) -> int:
         return best_value(sizes, errors, main.cap, tolerance)
@@ -42,9 +44,9 @@ def by_validation(pruners: list[Pruner], folds: list[Fold], task: Task, toleranc
         refitted = validate(refit=True)
         if refitted[pick(refitted)] < _CLEARLY_LESS * validation[pick(validation)]:
             validation, refit = refitted, True
-    networks = main.networks(task, refit)
+    networks = main.networks(data, refit)
     # A fold may have found a good network that the search on all rows has missed.
-    expected = np.maximum(validation, [task.error(weights) for weights in networks])
+    expected = np.maximum(validation, [data.error(weights) for weights in networks])
     return Choice(networks, pick(expected), validation)
 
 

@@ -20,7 +20,7 @@ class Front:
         self._slots: dict[tuple[int, bool], Entry] = {}
 
     def offer(self, entry: Entry) -> None:
-        slot = _rung(entry.connections), entry.connections > self._cap
+        slot = _size_bin(entry.connections), entry.connections > self._cap
         if slot not in self._slots or entry.loss < self._slots[slot].loss:
             self._slots[slot] = entry._replace(weights=entry.weights.copy())
 
@@ -38,7 +38,7 @@ class Front:
         return kept
 
 
-def _rung(size: int) -> int:
+def _size_bin(size: int) -> int:
     """Small sizes each have a place on the front. Larger ones share it with those within 4%."""
     return (
         size

@@ -11,17 +11,22 @@ from isl_envs import checks, rng
 from isl_envs.agents.base import Learner, Population, bare
 from isl_envs.agents.pruners.choice import by_risk, by_validation
 from isl_envs.agents.pruners.pruner import Pruner
-from isl_envs.agents.pruners.state import check_like, resumes
+from isl_envs.agents.pruners.resuming import resumes
 from isl_envs.agents.pruners.validation import SEARCH_ROWS, Fold, make_folds, sample
+from isl_envs.agents.state import Stored, check
 from isl_envs.arrays import Floats
 from isl_envs.pruning.env import PruningEnv
+from isl_envs.pruning.network.training_set import TrainingSet, risk
 from isl_envs.pruning.stepwise import StepwisePruningEnv
-from isl_envs.pruning.task import Task, risk
 
 _NETWORKS_KEPT = 1000  # at most, on all the fronts of one run
+_STATE = {
+    "origin": Stored(np.uint64, (1,)),
+    "lowest": Stored(float, (3,)),
+    "moves": Stored(np.int64, (1,), low=0),
+}
 
-
-Recipe = Callable[[Task, np.random.Generator], Pruner]
+PrunerFactory = Callable[[TrainingSet, np.random.Generator], Pruner]
 
 
 @dataclass(kw_only=True, eq=False)
@@ -45,7 +50,7 @@ class GradientPruning(Learner):
         return checks.MAX_INTEGER if self.max_connections is None else int(self.max_connections)
 
     @abstractmethod
-    def prepare(self, folds: list[Fold], generator: np.random.Generator) -> Recipe:
+    def prepare(self, folds: list[Fold], generator: np.random.Generator) -> PrunerFactory:
         """Tune the method on the folds, and return how to set it to work on any rows."""
 
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
@@ -69,17 +74,16 @@ class Pruning(Population):
                 f"{type(learner).__name__} reads the training rows and takes no steps, so it needs "
                 f"one of the two pruning environments, unwrapped, not {env}."
             )
-        self.task: Task = self._env.task
+        self.data: TrainingSet = self._env.task
         checks.fits_in_memory(
-            "A front of networks so large", 8 * _NETWORKS_KEPT * len(self.task.layout.sources)
+            "A front of networks so large", 8 * _NETWORKS_KEPT * len(self.data.layout.sources)
         )
         state, validates = learner.state, learner.choose == "validation"
-        self._resumed = resumes(state, self.task, validates) and "moves" in state
+        self._resumed = resumes(state, self.data, validates) and "moves" in state
         self._stream = learner.stream(seed)
         if self._resumed:
-            streams = dict.fromkeys(["stream", "origin"], np.zeros(1, np.uint64))
-            check_like(state, streams | {"lowest": np.zeros(3), "moves": np.zeros(1, np.int64)})
-        else:  # folds and taught rows come from this seed, so that they need not be saved
+            check(state, _STATE)
+        else:  # folds and synthetic rows come from this seed, so that they need not be saved
             state["origin"] = rng.new_stream(rng.branch(int(self._stream[0]), "preparation"))
         self.moves = int(state["moves"][0]) if self._resumed else 0
         self._size = len(state.get("0.goals", ())) if self._resumed else self.founders
@@ -119,12 +123,12 @@ class Pruning(Population):
     def conclude(self) -> dict[str, float]:
         if not self._pruners:  # interrupted before any work
             return {}
-        learner, task, main = self._learner, self.task, self._pruners[-1]
+        learner, data, main = self._learner, self.data, self._pruners[-1]
         if learner.choose == "risk":
-            front, chosen, validation = by_risk(main, task, self._env.size_weight)
+            front, chosen, validation = by_risk(main, data, self._env.size_weight)
         else:
             front, chosen, validation = by_validation(
-                self._pruners, self._folds, task, learner.tolerance
+                self._pruners, self._folds, data, learner.tolerance
             )
         if validation is not None:
             learner.state["front_validation"] = validation
@@ -132,7 +136,7 @@ class Pruning(Population):
             "weights": front[self.answer(chosen)],
             "front_weights": np.array(front),
             "front_connections": np.array([main.size(weights) for weights in front]),
-            "front_error": np.array([task.error(weights) for weights in front]),
+            "front_error": np.array([data.error(weights) for weights in front]),
             "moves": np.array([self.moves]),
             "lowest": np.array(self._lowest),
         }
@@ -150,7 +154,7 @@ class Pruning(Population):
     def _note_risk(self, pruner: Pruner) -> None:
         for weights in pruner.members:
             error, size = self._watched.error(weights), pruner.size(weights)
-            total = risk(error, size / self.task.layout.connections, self._env.size_weight)
+            total = risk(error, size / self.data.layout.connections, self._env.size_weight)
             self._lowest = min(self._lowest, (total, error, size))
 
     def _at_work(self) -> list[Pruner]:
@@ -158,13 +162,13 @@ class Pruning(Population):
         if self._pruners:
             return self._pruners
         generator = rng.generator(self._learner.state["origin"].copy())
-        self._folds = make_folds(self.task, generator)
-        recipe = self._learner.prepare(self._folds, generator)
+        self._folds = make_folds(self.data, generator)
+        new_pruner = self._learner.prepare(self._folds, generator)
         tasks = [fold.train for fold in self._folds if self._learner.choose == "validation"]
         if not tasks or len(tasks[0]) < SEARCH_ROWS:  # else the fold's sample is as good as any
-            tasks.append(self.task)
-        tasks = [sample(task, generator) for task in tasks]
-        pruners = [recipe(task, generator) for task in tasks]
+            tasks.append(self.data)
+        tasks = [sample(data, generator) for data in tasks]
+        pruners = [new_pruner(data, generator) for data in tasks]
         for number, pruner in enumerate(pruners):
             if self._resumed:
                 pruner.restore(self._learner.state, f"{number}.", self.size)

@@ -5,14 +5,20 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from isl_envs.agents.pruners.front import Entry, Front
-from isl_envs.agents.pruners.state import check_like
 from isl_envs.agents.pruners.validation import SEARCH_ROWS
+from isl_envs.agents.state import Stored, check
 from isl_envs.arrays import Array, Floats
-from isl_envs.pruning.descent import Penalty
-from isl_envs.pruning.layout import size_of
-from isl_envs.pruning.task import Task
+from isl_envs.pruning.network.descent import Penalty
+from isl_envs.pruning.network.layout import size_of
+from isl_envs.pruning.network.training_set import TrainingSet
 
 _POLISH_STEPS = 100
+_STATE = {
+    "members": Stored(float, ("members", "weights")),
+    "goals": Stored(np.int64, ("members",), low=0),
+    "front": Stored(float, ("entries", "weights")),
+    "ranks": Stored(float, ("entries",)),
+}
 
 
 class Pruner(ABC):
@@ -20,13 +26,13 @@ class Pruner(ABC):
     refit_decay: float | None = None
     """If set, validation may choose to train the front again on real rows, under this decay."""
 
-    def __init__(self, task: Task, penalty: Penalty, cap: int) -> None:
-        self.task, self.penalty, self.cap = task, penalty, cap
+    def __init__(self, data: TrainingSet, penalty: Penalty, cap: int) -> None:
+        self.data, self.penalty, self.cap = data, penalty, cap
         self.front = Front(cap)
         self.members: list[Floats] = []
         self.goals: list[int] = []
         """The size down to which each member is cutting."""
-        self.retrain(np.zeros(len(task.layout.sources)))
+        self.retrain(np.zeros(len(data.layout.sources)))
 
     @abstractmethod
     def join(self, generator: np.random.Generator) -> None:
@@ -41,10 +47,10 @@ class Pruner(ABC):
         return all(self.size(w) <= goal for w, goal in zip(self.members, self.goals, strict=True))
 
     def size(self, weights: Floats) -> int:
-        return size_of(self.task.layout, weights)
+        return size_of(self.data.layout, weights)
 
     def retrain(self, weights: Floats) -> None:
-        loss = self.task.train(weights, self.penalty, self.retrain_steps)
+        loss = self.data.train(weights, self.penalty, self.retrain_steps)
         self.front.offer(Entry(self.size(weights), self.rank(weights, loss), weights))
 
     def rank(self, weights: Floats, loss: float) -> float:
@@ -56,36 +62,27 @@ class Pruner(ABC):
         excess = self.size(weights) - self.cap
         return max(min(count, excess) if excess > 0 else count, 1)
 
-    def networks(self, task: Task, refit: bool) -> list[Floats]:
-        """The front. If it was found on a sample of `task`, it is now trained on all the rows."""
+    def networks(self, data: TrainingSet, refit: bool) -> list[Floats]:
+        """The front. If it was found on a sample of `data`, it is now trained on all the rows."""
         networks = [entry.weights.copy() for entry in self.front.entries]
-        if refit or len(task) > SEARCH_ROWS:
-            penalty = Penalty(*(part * SEARCH_ROWS / len(task) for part in self.penalty))
+        if refit or len(data) > SEARCH_ROWS:
+            penalty = Penalty(*(part * SEARCH_ROWS / len(data) for part in self.penalty))
             if refit and self.refit_decay is not None:
-                penalty = Penalty(l2=self.refit_decay / len(task))
+                penalty = Penalty(l2=self.refit_decay / len(data))
             for weights in networks:
-                task.train(weights, penalty, _POLISH_STEPS)
+                data.train(weights, penalty, _POLISH_STEPS)
         return networks
 
     def snapshot(self, prefix: str) -> dict[str, Array]:
         entries = self.front.slots
-        return {
-            f"{prefix}members": np.array(self.members),
-            f"{prefix}goals": np.array(self.goals),
-            f"{prefix}front": np.array([entry.weights for entry in entries]),
-            f"{prefix}ranks": np.array([entry.loss for entry in entries], float),
-        }
+        front, ranks = [entry.weights for entry in entries], [entry.loss for entry in entries]
+        parts = zip(_STATE.items(), (self.members, self.goals, front, ranks), strict=True)
+        return {prefix + name: np.array(part, item.dtype) for (name, item), part in parts}
 
     def restore(self, state: dict[str, Array], prefix: str, size: int) -> None:
-        count, width = np.size(state.get(f"{prefix}ranks", ())), len(self.task.layout.sources)
-        blank = {
-            f"{prefix}members": np.empty((size, width)),
-            f"{prefix}goals": np.empty(size, np.int64),
-            f"{prefix}front": np.empty((count, width)),
-            f"{prefix}ranks": np.empty(count),
-        }
-        check_like(state, blank)
-        members, goals, front, ranks = (state[name] for name in blank)
-        self.members, self.goals = list(members), goals.clip(0).tolist()
+        stored = {prefix + name: item for name, item in _STATE.items()}
+        check(state, stored, members=size, weights=len(self.data.layout.sources))
+        members, goals, front, ranks = (state[name] for name in stored)
+        self.members, self.goals = list(members), goals.tolist()
         for weights, rank in zip(front, ranks.tolist(), strict=True):
             self.front.offer(Entry(self.size(weights), rank, weights))

@@ -10,14 +10,14 @@ from isl_envs.agents.base import Population
 from isl_envs.agents.optimizers.moves import imitate
 from isl_envs.agents.pruners import surgery
 from isl_envs.agents.pruners.front import Entry
-from isl_envs.agents.pruners.gradient import GradientPruning, Pruning, Recipe
+from isl_envs.agents.pruners.gradient import GradientPruning, PrunerFactory, Pruning
 from isl_envs.agents.pruners.pruner import Pruner
-from isl_envs.agents.pruners.teacher import with_taught_rows
+from isl_envs.agents.pruners.teacher import with_synthetic_rows
 from isl_envs.agents.pruners.validation import DENSE_STEPS, Fold, tune
 from isl_envs.arrays import Floats
-from isl_envs.pruning.descent import Penalty
-from isl_envs.pruning.layout import random_weights
-from isl_envs.pruning.task import Task
+from isl_envs.pruning.network.descent import Penalty
+from isl_envs.pruning.network.layout import random_weights
+from isl_envs.pruning.network.training_set import TrainingSet
 
 MAX_MEMBERS = 100
 _SURGERY_SIZE = 400  # larger networks are cut by magnitude, as their Hessians cost too much
@@ -54,7 +54,7 @@ class ZeroNormSearch(GradientPruning):
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
         return _Searching(self, env, seed)
 
-    def prepare(self, folds: list[Fold], generator: np.random.Generator) -> Recipe:
+    def prepare(self, folds: list[Fold], generator: np.random.Generator) -> PrunerFactory:
         tuned = {kind: tune(folds, kind, generator) for kind in ("l1", "l2")}
         lowest = min(item.loss for item in tuned.values())
         teachers = {
@@ -65,16 +65,16 @@ class ZeroNormSearch(GradientPruning):
         # A prior of fixed width weighs less against a number that has less noise.
         noise = 1.0 if folds[0].train.classifies else min(lowest, 1.0)
 
-        def recipe(task: Task, generator: np.random.Generator) -> Pruner:
-            taught = with_taught_rows(task, teachers, generator) if self.teacher else task
-            # Few connections need less decay than a dense network, and taught rows less again.
-            decay = max(_LEAST_DECAY * noise, tuned["l2"].strength / 4 * len(task) / len(taught))
-            sparsity = tuned["l1"].strength / 2 / len(task)
-            search = _Search(self, taught, Penalty(l2=decay / len(task)), sparsity)
+        def new_pruner(data: TrainingSet, generator: np.random.Generator) -> Pruner:
+            enlarged = with_synthetic_rows(data, teachers, generator) if self.teacher else data
+            # Few connections need less decay than a dense network, and synthetic rows less again.
+            decay = max(_LEAST_DECAY * noise, tuned["l2"].strength / 4 * len(data) / len(enlarged))
+            sparsity = tuned["l1"].strength / 2 / len(data)
+            search = _Search(self, enlarged, Penalty(l2=decay / len(data)), sparsity)
             search.refit_decay = _REFIT_DECAY * noise
             return search
 
-        return recipe
+        return new_pruner
 
 
 class _Searching(Pruning):
@@ -104,9 +104,9 @@ class _Search(Pruner):
     finished = False
 
     def __init__(
-        self, settings: ZeroNormSearch, task: Task, decay: Penalty, sparsity: float
+        self, settings: ZeroNormSearch, data: TrainingSet, decay: Penalty, sparsity: float
     ) -> None:
-        super().__init__(task, decay, settings.cap)
+        super().__init__(data, decay, settings.cap)
         self._settings, self._sparsity = settings, sparsity
 
     def rank(self, weights: Floats, loss: float) -> float:
@@ -114,9 +114,9 @@ class _Search(Pruner):
 
     def join(self, generator: np.random.Generator) -> None:
         """A dense newcomer, drawn by Equation 1 towards a network on the front, then thinned."""
-        weights, goal = random_weights(self.task.layout, generator), 0
+        weights, goal = random_weights(self.data.layout, generator), 0
         if not self.members:  # the first also fills the large end of the front
-            self.task.train(weights, self.penalty, DENSE_STEPS)
+            self.data.train(weights, self.penalty, DENSE_STEPS)
             self.retrain(weights)
             self._thin(weights, self._sparsity / 8)
         elif self._settings.imitation:
@@ -152,24 +152,24 @@ class _Search(Pruner):
         size = self.size(weights)
         count = self.limit(weights, min(size // 6, (size - goal) // 3))
         if size > _SURGERY_SIZE:
-            surgery.cut_smallest(self.task.layout, weights, count)
+            surgery.cut_smallest(self.data.layout, weights, count)
         else:
             bias = generator.lognormal(sigma=_SALIENCY_NOISE * bool(goal), size=len(weights))
-            surgery.cut_by_surgeon(self.task, weights, self.penalty, count, bias)
+            surgery.cut_by_surgeon(self.data, weights, self.penalty, count, bias)
 
     def _enlarge(self, weights: Floats, generator: np.random.Generator) -> None:
         size = self.size(weights)
         if not size or generator.random() < _NEW_UNIT_CHANCE:
-            surgery.add_unit(self.task.layout, weights, generator)
+            surgery.add_unit(self.data.layout, weights, generator)
         else:
             count = int(generator.integers(1, 3 + size // 8))
-            surgery.regrow(self.task, weights, self.penalty, count, generator)
+            surgery.regrow(self.data, weights, self.penalty, count, generator)
 
     def _thin(self, weights: Floats, l1: float) -> Floats:
         """Train under an L1 penalty, and return a copy without the weights that it has silenced."""
-        self.task.train(weights, Penalty(l1=l1), DENSE_STEPS)
+        self.data.train(weights, Penalty(l1=l1), DENSE_STEPS)
         thinned = weights.copy()
-        connections = thinned[: self.task.layout.connections]
+        connections = thinned[: self.data.layout.connections]
         connections[np.abs(connections) < _NEGLIGIBLE] = 0
         self.retrain(thinned)
         return thinned

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from isl_envs.arrays import Bools, Floats, Ints
-from isl_envs.pruning.descent import Penalty
-from isl_envs.pruning.layout import Layout, bias_of, live_nodes, mask_of
-from isl_envs.pruning.task import Task
+from isl_envs.pruning.network.descent import Penalty
+from isl_envs.pruning.network.layout import Layout, bias_of, live_nodes, mask_of
+from isl_envs.pruning.network.training_set import TrainingSet
 
 _SEED_WEIGHT = 1e-3  # a new connection must not be zero, which means cut
 _CANDIDATES = 64
@@ -24,21 +24,21 @@ class Quadratic(NamedTuple):
 
 
 def quadratic(
-    task: Task, weights: Floats, decay: float, mask: Bools | None = None, rough: bool = False
+    data: TrainingSet, weights: Floats, decay: float, mask: Bools | None = None, rough: bool = False
 ) -> Quadratic:
     """The Gauss-Newton approximation, with weight decay on the diagonal.
 
     A `rough` one uses part of a large table.
     """
-    wired = task.linearise(weights, mask)
-    stride = 1 + rough * len(task) * int(task.layout.widths[-1]) // _ROUGH_OUTPUTS
-    hessian = np.zeros((len(wired.places),) * 2)
-    for jacobian in task.jacobians(wired, stride):
+    linearised = data.linearise(weights, mask)
+    stride = 1 + rough * len(data) * int(data.layout.widths[-1]) // _ROUGH_OUTPUTS
+    hessian = np.zeros((len(linearised.places),) * 2)
+    for jacobian in data.jacobians(linearised, stride):
         hessian += jacobian @ jacobian.T
     diagonal = hessian.reshape(-1)[:: len(hessian) + 1]
     # The products are single precision: a little more keeps the matrix positive definite.
-    diagonal += decay * (wired.places < task.layout.connections) + 1e-6 * diagonal + 1e-9
-    return Quadratic(wired.places, wired.gradient, hessian)
+    diagonal += decay * (linearised.places < data.layout.connections) + 1e-6 * diagonal + 1e-9
+    return Quadratic(linearised.places, linearised.gradient, hessian)
 
 
 def damage_saliency(w: Floats, hessian_diagonal: Floats) -> Floats:
@@ -64,25 +64,27 @@ def cut_smallest(layout: Layout, weights: Floats, count: int) -> None:
     weights[live[np.argsort(np.abs(weights[live]), kind="stable")[:count]]] = 0
 
 
-def cut_by_damage(task: Task, weights: Floats, penalty: Penalty, count: int) -> None:
-    wired = task.linearise(weights)
-    squares = np.sum([np.einsum("er,er->e", part, part) for part in task.jacobians(wired)], axis=0)
-    saliency = damage_saliency(weights[wired.places], squares + penalty.l2)
-    saliency[wired.places >= task.layout.connections] = np.inf
-    weights[wired.places[np.argsort(saliency, kind="stable")[:count]]] = 0
+def cut_by_damage(data: TrainingSet, weights: Floats, penalty: Penalty, count: int) -> None:
+    linearised = data.linearise(weights)
+    squares = np.sum(
+        [np.einsum("er,er->e", part, part) for part in data.jacobians(linearised)], axis=0
+    )
+    saliency = damage_saliency(weights[linearised.places], squares + penalty.l2)
+    saliency[linearised.places >= data.layout.connections] = np.inf
+    weights[linearised.places[np.argsort(saliency, kind="stable")[:count]]] = 0
 
 
 def cut_by_surgeon(
-    task: Task, weights: Floats, penalty: Penalty, count: int, bias: Floats | None = None
+    data: TrainingSet, weights: Floats, penalty: Penalty, count: int, bias: Floats | None = None
 ) -> None:
     """Cut the `count` connections of least saliency. As the others adapt, like units merge.
 
     A `bias` multiplies the saliencies, and then a rough Hessian is good enough.
     """
-    places, _, hessian = quadratic(task, weights, penalty.l2, rough=bias is not None)
+    places, _, hessian = quadratic(data, weights, penalty.l2, rough=bias is not None)
     w, inverse = weights[places], np.linalg.inv(hessian).astype(float, copy=False)
     factors: Floats = np.ones(len(w)) if bias is None else bias[places]
-    barred = np.where(places < task.layout.connections, 0.0, np.inf)
+    barred = np.where(places < data.layout.connections, 0.0, np.inf)
     cuts = []
     for _ in range(count):
         cuts.append(q := int(np.argmin(factors * surgeon_saliency(w, inverse) + barred)))
@@ -91,19 +93,19 @@ def cut_by_surgeon(
     adapted = weights.copy()
     adapted[places], weights[places[cuts]] = w, 0.0
     # The quadratic model can be so wrong that a bare cut is better.
-    if task.train(adapted, penalty, 0) < task.train(weights, penalty, 0):
+    if data.train(adapted, penalty, 0) < data.train(weights, penalty, 0):
         weights[:] = adapted
 
 
 def regrow(
-    task: Task, weights: Floats, penalty: Penalty, count: int, generator: np.random.Generator
+    data: TrainingSet, weights: Floats, penalty: Penalty, count: int, generator: np.random.Generator
 ) -> None:
     """Add connections that promise the greatest fall in loss: the surgeon's rule in reverse."""
-    layout, mask = task.layout, mask_of(task.layout, weights)
+    layout, mask = data.layout, mask_of(data.layout, weights)
     usable = _usable_nodes(layout, weights)
     absent = np.flatnonzero((usable[layout.sources] & usable[layout.targets])[: len(mask)] & ~mask)
     mask[generator.permutation(absent)[:_CANDIDATES]] = True
-    places, gradient, hessian = quadratic(task, weights, penalty.l2, mask, rough=True)
+    places, gradient, hessian = quadratic(data, weights, penalty.l2, mask, rough=True)
     new = (weights[places] == 0) & (places < layout.connections)
     cross = hessian[~new][:, new]
     explained = (cross * np.linalg.solve(hessian[~new][:, ~new], cross)).sum(axis=0)

@@ -12,8 +12,8 @@ from isl_envs.pruning.candidates import (
     ERROR,
     EVALUATIONS,
     RISK,
-    Judge,
-    judge_candidates,
+    Scorer,
+    score_candidates,
     zero_norm,
 )
 from isl_envs.rng import Stream, reserve, uniform, uniform_pair
@@ -187,17 +187,17 @@ def report(pairs: Pairs, shared: Shared, row: Floats) -> None:
 
 @kernel(allocates=False)
 def play(
-    pairs: Pairs, rules: Rules, shared: Shared, judge: Judge, scores: Floats, rows: Floats
+    pairs: Pairs, rules: Rules, shared: Shared, scorer: Scorer, scores: Floats, rows: Floats
 ) -> int:
     """Play a round for each row while the budget lasts, and return how many were played."""
     for played in range(len(rows)):
-        if judge.tally[EVALUATIONS] + 2 * len(scores) > judge.budget:
+        if scorer.totals[EVALUATIONS] + 2 * len(scores) > scorer.budget:
             return played
         if rules.active & TRAINS:
             move_training_swarm(pairs, rules, shared.stream)
             for i in range(len(scores)):  # only a new personal best needs its exact error
                 scores[i, ERROR] = pairs.scores[i, ERROR]
-            judge_candidates(judge, pairs.positions, pairs.masks, scores)
+            score_candidates(scorer, pairs.positions, pairs.masks, scores)
             keep_personal_bests(pairs, scores)
             keep_answer(pairs, shared)
         if hands_over(pairs, rules, shared):
@@ -205,8 +205,8 @@ def play(
             shared.counters[TURNS] += 1
             for i in range(len(scores)):  # new masks make the personal bests stale
                 pairs.scores[i, ERROR] = math.inf
-            judge_candidates(judge, pairs.best_positions, pairs.masks, pairs.scores)
+            score_candidates(scorer, pairs.best_positions, pairs.masks, pairs.scores)
             launch_training(pairs, shared)
         report(pairs, shared, rows[played])
-        rows[played, 6] = judge.tally[EVALUATIONS]
+        rows[played, 6] = scorer.totals[EVALUATIONS]
     return len(rows)

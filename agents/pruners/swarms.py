@@ -9,15 +9,31 @@ from isl_envs import checks, rng
 from isl_envs.agents.base import Learner, Population, bare
 from isl_envs.agents.optimizers.moves import Coefficients, imitate, scatter
 from isl_envs.agents.pruners import swarm_moves as moves
-from isl_envs.agents.pruners.state import check_like, resumes
+from isl_envs.agents.pruners.resuming import resumes
 from isl_envs.agents.pruners.swarm_moves import PRUNES, TRAINS, TURNS, Pairs, Rules, Shared
+from isl_envs.agents.state import Stored, blank, check
 from isl_envs.arrays import Bools, Floats
-from isl_envs.pruning.candidates import EVALUATIONS, judge_candidates
+from isl_envs.pruning.candidates import EVALUATIONS, score_candidates
 from isl_envs.pruning.env import PruningEnv
-from isl_envs.pruning.layout import Layout, elimination_order
+from isl_envs.pruning.network.layout import Layout, elimination_order
 
 MAX_PAIRS = 10_000
 _ACTIVE = {None: TRAINS + PRUNES, "training": TRAINS, "pruning": PRUNES}
+_PAIRS = {
+    "positions": Stored(float, ("pairs", "weights")),
+    "velocities": Stored(float, ("pairs", "weights")),
+    "best_positions": Stored(float, ("pairs", "weights")),
+    "scores": Stored(float, ("pairs", 3)),
+    "bits": Stored(bool, ("pairs", "connections")),
+    "bit_velocities": Stored(float, ("pairs", "connections")),
+    "best_bits": Stored(bool, ("pairs", "connections")),
+    "masks": Stored(bool, ("pairs", "connections")),
+}
+_SHARED = {
+    "counters": Stored(float, (4,)),
+    "answer": Stored(float, ("weights",)),
+    "answer_score": Stored(float, (3,)),
+}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -98,17 +114,16 @@ class _Swarms(Population):
             int(cap),
             _ACTIVE[learner.alone],
         )
-        self._all = _blank_pairs(layout, self.capacity)
+        lengths = {"weights": len(layout.sources), "connections": layout.connections}
+        self._all = Pairs(**blank(_PAIRS, pairs=self.capacity, **lengths))
         self._scores = np.empty((self.capacity, 3))
-        shared = Shared(
-            np.zeros(1, np.uint64), np.zeros(4), self._all.positions[0].copy(), np.full(3, np.inf)
-        )
+        shared = blank(_SHARED, **lengths) | {"answer_score": np.full(3, np.inf)}
         if resumed:
-            check_like(state, self._pairs._asdict() | shared._asdict())
+            check(state, _PAIRS | _SHARED, **lengths)
             for name, rows in self._pairs._asdict().items():
                 rows[:] = state[name]
-            shared = Shared(*(state[name] for name in Shared._fields))
-        self._shared = shared._replace(stream=learner.stream(seed))
+            shared = {name: state[name] for name in _SHARED}
+        self._shared = Shared(learner.stream(seed), **shared)
         self._earlier = self._shared.counters[moves.SPENT]
         env.reset(seed=None if seed is None else rng.as_int(rng.branch(seed, "environment")))
         if not resumed:
@@ -128,7 +143,7 @@ class _Swarms(Population):
         rows, scores = np.empty((rounds, len(self.columns))), self._scores[: self.size]
         if self.fused:
             played = moves.play(
-                self._pairs, self._rules, self._shared, self._problem.judge, scores, rows
+                self._pairs, self._rules, self._shared, self._problem.scorer, scores, rows
             )
         else:
             played = self._play_stepwise(scores, rows)
@@ -161,7 +176,7 @@ class _Swarms(Population):
 
     @property
     def _spent(self) -> int:
-        return int(self._problem.judge.tally[EVALUATIONS])
+        return int(self._problem.scorer.totals[EVALUATIONS])
 
     def _affords_round(self) -> bool:
         return bool(self._spent + 2 * self.size <= self._problem.budget)
@@ -222,24 +237,10 @@ class _Swarms(Population):
     def _evaluate(self, positions: Floats, masks: Bools, scores: Floats) -> None:
         scores[:] = np.inf, np.inf, masks.shape[1]  # what a candidate gets once the episode is over
         if self.fused:
-            judge_candidates(self._problem.judge, positions, masks, scores)
+            score_candidates(self._problem.scorer, positions, masks, scores)
             return
         for action, score in zip(np.hstack([positions, 2.0 * masks - 1]), scores, strict=True):
             if not self.finished:
                 _, reward, terminated, truncated, info = self._env.step(action)
                 score[:] = -reward, info["error"], info["connections"]
                 self.finished = bool(terminated or truncated)
-
-
-def _blank_pairs(layout: Layout, count: int) -> Pairs:
-    weights, bits = (count, len(layout.sources)), (count, layout.connections)
-    return Pairs(
-        positions=np.zeros(weights),
-        velocities=np.zeros(weights),
-        best_positions=np.zeros(weights),
-        scores=np.zeros((count, 3)),
-        bits=np.zeros(bits, bool),
-        bit_velocities=np.zeros(bits),
-        best_bits=np.zeros(bits, bool),
-        masks=np.zeros(bits, bool),
-    )

@@ -8,7 +8,7 @@ from scipy.special import softmax
 
 from isl_envs.agents.pruners.validation import train_dense
 from isl_envs.arrays import Array
-from isl_envs.pruning.task import Task
+from isl_envs.pruning.network.training_set import TrainingSet
 
 _COPIES = 3
 _ENOUGH_ROWS = 6144
@@ -16,20 +16,20 @@ _JITTER = 0.5  # in standard deviations, for 100 rows
 _SWAP = 0.15  # the chance that a yes-or-no input takes another row's value
 
 
-def with_taught_rows(
-    task: Task, teachers: dict[str, float], generator: np.random.Generator
-) -> Task:
+def with_synthetic_rows(
+    data: TrainingSet, teachers: dict[str, float], generator: np.random.Generator
+) -> TrainingSet:
     """`teachers` gives the strength of each kind of penalty with which to train one."""
-    count = min(_COPIES * len(task), _ENOUGH_ROWS - len(task))
+    count = min(_COPIES * len(data), _ENOUGH_ROWS - len(data))
     if count <= 0:
-        return task
-    rows = np.resize(generator.permutation(len(task)), count)
-    inputs = _jitter(task.inputs, rows, generator)
-    unlabelled = Task(task.layout, inputs, task.targets[:, rows], task.rows.loss)
-    networks = [train_dense(task, kind, strength, generator) for kind, strength in teachers.items()]
+        return data
+    rows = np.resize(generator.permutation(len(data)), count)
+    inputs = _jitter(data.inputs, rows, generator)
+    unlabelled = TrainingSet(data.layout, inputs, data.targets[:, rows], data.rows.loss)
+    networks = [train_dense(data, kind, strength, generator) for kind, strength in teachers.items()]
     outputs = np.mean([unlabelled.outputs(weights) for weights in networks], axis=0)
-    targets = np.hstack([task.targets, softmax(outputs, axis=0) if task.classifies else outputs])
-    return Task(task.layout, np.hstack([task.inputs, inputs]), targets, task.rows.loss)
+    targets = np.hstack([data.targets, softmax(outputs, axis=0) if data.classifies else outputs])
+    return TrainingSet(data.layout, np.hstack([data.inputs, inputs]), targets, data.rows.loss)
 
 
 def _jitter(inputs: Array, rows: Array, generator: np.random.Generator) -> Array:

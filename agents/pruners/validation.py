@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from isl_envs.arrays import Floats
-from isl_envs.pruning.descent import Penalty
-from isl_envs.pruning.layout import random_weights
-from isl_envs.pruning.split import deal
-from isl_envs.pruning.task import Task
+from isl_envs.pruning.network.descent import Penalty
+from isl_envs.pruning.network.layout import random_weights
+from isl_envs.pruning.network.training_set import TrainingSet
+from isl_envs.pruning.split import stratified_order
 
 DENSE_STEPS = 200
 SEARCH_ROWS = 8192
@@ -20,8 +20,8 @@ _STRENGTHS = (30.0, 10.0, 3.0, 1.0, 0.3, 0.1, 0.03, 0.01)
 
 
 class Fold(NamedTuple):
-    train: Task
-    held_out: Task
+    train: TrainingSet
+    held_out: TrainingSet
 
 
 class Tuned(NamedTuple):
@@ -32,33 +32,35 @@ class Tuned(NamedTuple):
     """That of the dense network, on held-out rows."""
 
 
-def make_folds(task: Task, generator: np.random.Generator) -> list[Fold]:
+def make_folds(data: TrainingSet, generator: np.random.Generator) -> list[Fold]:
     """Stratified quarters: all four of a small table, and fewer where those hold enough rows."""
-    if len(task) < _FOLDS:
-        return [Fold(task, task)]
-    order = deal(task.targets.argmax(axis=0) if task.classifies else task.targets[0], generator)
-    count = min(_FOLDS, -(-_FOLDS * _ENOUGH_HELD_OUT // len(task)))
+    if len(data) < _FOLDS:
+        return [Fold(data, data)]
+    order = stratified_order(
+        data.targets.argmax(axis=0) if data.classifies else data.targets[0], generator
+    )
+    count = min(_FOLDS, -(-_FOLDS * _ENOUGH_HELD_OUT // len(data)))
     quarters = [order[k::_FOLDS] for k in range(count)]
-    return [Fold(task.subset(np.setdiff1d(order, rows)), task.subset(rows)) for rows in quarters]
+    return [Fold(data.subset(np.setdiff1d(order, rows)), data.subset(rows)) for rows in quarters]
 
 
-def sample(task: Task, generator: np.random.Generator) -> Task:
-    if len(task) <= SEARCH_ROWS:
-        return task
-    return task.subset(np.sort(generator.choice(len(task), SEARCH_ROWS, replace=False)))
+def sample(data: TrainingSet, generator: np.random.Generator) -> TrainingSet:
+    if len(data) <= SEARCH_ROWS:
+        return data
+    return data.subset(np.sort(generator.choice(len(data), SEARCH_ROWS, replace=False)))
 
 
-def penalty_of(kind: str, strength: float, task: Task) -> Penalty:
-    return Penalty(**{kind: strength / len(task)})
+def penalty_of(kind: str, strength: float, data: TrainingSet) -> Penalty:
+    return Penalty(**{kind: strength / len(data)})
 
 
 def train_dense(
-    task: Task, kind: str, strength: float, generator: np.random.Generator, starts: int = 3
+    data: TrainingSet, kind: str, strength: float, generator: np.random.Generator, starts: int = 3
 ) -> Floats:
     """The best of a few starts, as one may settle on the noise and miss the signal."""
-    networks = [random_weights(task.layout, generator) for _ in range(starts)]
-    penalty = penalty_of(kind, strength, task)
-    return networks[np.argmin([task.train(weights, penalty, DENSE_STEPS) for weights in networks])]
+    networks = [random_weights(data.layout, generator) for _ in range(starts)]
+    penalty = penalty_of(kind, strength, data)
+    return networks[np.argmin([data.train(weights, penalty, DENSE_STEPS) for weights in networks])]
 
 
 def tune(folds: list[Fold], kind: str, generator: np.random.Generator) -> Tuned:

@@ -1,8 +1,6 @@
 """What the two pruning environments share: the data, the risk, the final score and the picture."""
 
-import inspect
-from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
@@ -10,8 +8,8 @@ import numpy as np
 from isl_envs import checks, rng
 from isl_envs.arrays import Array, Floats, Image
 from isl_envs.pruning import datasets
-from isl_envs.pruning.layout import hidden_widths
 from isl_envs.pruning.network import Network
+from isl_envs.pruning.network.layout import hidden_widths
 from isl_envs.pruning.split import Split
 from isl_envs.viewer import Viewer
 
@@ -26,18 +24,21 @@ class PruningBase(gymnasium.Env[Array, Any]):
     weights: Floats
     """The episode's answer so far. Connections that are cut have a weight of zero."""
 
+    def __new__(cls, *_: Any, **settings: Any) -> Self:
+        checks.keywords(cls.__name__, cls.__init__, settings)
+        return super().__new__(cls)
+
     def __init__(
         self,
-        data: Any = "iris",
-        hidden: Any = 20,
-        split_seed: int = 0,
-        *,
-        target: str | None = None,
-        task: str | None = None,
-        loss: str | None = None,
-        test_size: float = 0.3,
-        size_weight: float = 0.3,
-        render_mode: str | None = None,
+        data: Any,
+        hidden: Any,
+        split_seed: int,
+        target: str | None,
+        task: str | None,
+        loss: str | None,
+        test_size: float,
+        size_weight: float,
+        render_mode: str | None,
     ) -> None:
         self._viewer = Viewer(render_mode, self.metadata)
         self.render_mode = render_mode
@@ -81,7 +82,7 @@ class PruningBase(gymnasium.Env[Array, Any]):
     def render(self) -> Image | None:
         if self.render_mode is None:
             return None
-        from isl_envs.pruning.drawing import draw  # it loads matplotlib, for a font
+        from isl_envs.pruning.network.drawing import draw  # it loads matplotlib, for a font
 
         network = self.network()
         return self._viewer.present(draw(network, self.caption(network)))
@@ -96,14 +97,3 @@ class PruningBase(gymnasium.Env[Array, Any]):
     def _show(self) -> None:
         if self.render_mode == "human":
             self.render()
-
-
-def parameters(own: Mapping[str, inspect.Parameter]) -> dict[str, inspect.Parameter]:
-    """An environment's own parameters, with those that it passes on."""
-    every = {**inspect.signature(PruningBase).parameters, **own}
-    return {name: item for name, item in every.items() if item.kind is not item.VAR_KEYWORD}
-
-
-def check_settings(environment: type, settings: dict[str, Any]) -> None:
-    allowed = parameters(inspect.signature(environment).parameters)
-    checks.known_keys(environment.__name__, settings, allowed)

@@ -6,25 +6,25 @@ import numpy as np
 
 from isl_envs.arrays import Bools, Floats
 from isl_envs.jit import kernel
-from isl_envs.pruning.forward import Circuit, Rows, mean_loss, wire
-from isl_envs.pruning.layout import Layout
-from isl_envs.pruning.task import risk
+from isl_envs.pruning.network.forward import Rows, Workspace, load_edges, mean_loss
+from isl_envs.pruning.network.layout import Layout
+from isl_envs.pruning.network.training_set import risk
 
 RISK, ERROR, CONNECTIONS, EVALUATIONS = range(4)
 
 
-class Judge(NamedTuple):
+class Scorer(NamedTuple):
     """All of `isl/Pruning-v0` that a kernel needs."""
 
     layout: Layout
     rows: Rows
-    circuit: Circuit
+    work: Workspace
     constant_loss: float
     size_weight: float
     weight_range: float
     budget: int
     best_weights: Floats
-    tally: Floats
+    totals: Floats
     """The best candidate's risk, error and connections, and the evaluations so far."""
 
 
@@ -37,25 +37,25 @@ def zero_norm(bits: Bools) -> int:
 
 
 @kernel(allocates=False)
-def judge_candidates(judge: Judge, positions: Floats, masks: Bools, scores: Floats) -> None:
+def score_candidates(scorer: Scorer, positions: Floats, masks: Bools, scores: Floats) -> None:
     """Fill in each candidate's risk, error and connections, while the budget lasts.
 
     Each error that comes in is a ceiling: a candidate above it may score infinity, to save time.
     """
-    layout, tally = judge.layout, judge.tally
+    layout, totals = scorer.layout, scorer.totals
     for i in range(len(positions)):
-        if tally[EVALUATIONS] >= judge.budget:
+        if totals[EVALUATIONS] >= scorer.budget:
             return
-        tally[EVALUATIONS] += 1
+        totals[EVALUATIONS] += 1
         position, mask, score = positions[i], masks[i], scores[i]
-        wire(layout, position, judge.weight_range, mask, judge.circuit)
+        load_edges(layout, position, scorer.weight_range, mask, scorer.work)
         score[CONNECTIONS] = zero_norm(mask)
-        ceiling = score[ERROR] * judge.constant_loss * 1.000001
-        score[ERROR] = mean_loss(layout, judge.circuit, judge.rows, ceiling) / judge.constant_loss
-        score[RISK] = risk(score[ERROR], score[CONNECTIONS] / len(mask), judge.size_weight)
-        if score[RISK] < tally[RISK]:
+        ceiling = score[ERROR] * scorer.constant_loss * 1.000001
+        score[ERROR] = mean_loss(layout, scorer.work, scorer.rows, ceiling) / scorer.constant_loss
+        score[RISK] = risk(score[ERROR], score[CONNECTIONS] / len(mask), scorer.size_weight)
+        if score[RISK] < totals[RISK]:
             for j in range(len(score)):
-                tally[j] = score[j]
+                totals[j] = score[j]
             for j in range(len(position)):
                 kept = j >= len(mask) or mask[j]
-                judge.best_weights[j] = judge.weight_range * position[j] if kept else 0.0
+                scorer.best_weights[j] = scorer.weight_range * position[j] if kept else 0.0

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from isl_envs import checks, storage
-from isl_envs.pruning.data import Dataset, from_arrays, from_table
-from isl_envs.pruning.tables import read_table
+from isl_envs.tables.dataset import Dataset, from_arrays, from_table
+from isl_envs.tables.files import read_table
 
 _SERVO_ID = 87
 _SUNSPOT_PEAK = 191.2

@@ -8,14 +8,14 @@ from gymnasium.error import ResetNeeded
 
 from isl_envs import checks
 from isl_envs.arrays import Array
-from isl_envs.pruning.base import PruningBase, check_settings
+from isl_envs.pruning.base import PruningBase
 from isl_envs.pruning.candidates import (
     CONNECTIONS,
     ERROR,
     EVALUATIONS,
     RISK,
-    Judge,
-    judge_candidates,
+    Scorer,
+    score_candidates,
 )
 
 
@@ -28,21 +28,26 @@ class PruningEnv(PruningBase):
         hidden: Any = 20,
         split_seed: int = 0,
         *,
+        target: str | None = None,
+        task: str | None = None,
+        loss: str | None = None,
+        test_size: float = 0.3,
+        size_weight: float = 0.3,
         budget: int = 1_000_000,
         weight_range: float = 2.0,
         render_mode: str | None = None,
-        **shared: Any,
     ) -> None:
-        check_settings(PruningEnv, shared)
         self.budget = checks.integer("budget", budget, 1, 2**53)
         self.weight_range = checks.number("weight_range", weight_range, 1e-3, 1e3)
-        super().__init__(data, hidden, split_seed, render_mode=render_mode, **shared)
-        task, spent = self.task, np.array([np.inf, np.inf, 0, self.budget])  # until the first reset
-        self.judge = Judge(
-            task.layout, task.rows, task.circuit, task.constant_loss, self.size_weight,
+        super().__init__(
+            data, hidden, split_seed, target, task, loss, test_size, size_weight, render_mode
+        )
+        train, spent = self.task, np.array([np.inf, np.inf, 0, self.budget])  # until a reset
+        self.scorer = Scorer(
+            train.layout, train.rows, train.work, train.constant_loss, self.size_weight,
             self.weight_range, self.budget, self.weights, spent,
         )  # fmt: skip
-        entries = len(self.weights) + task.layout.connections
+        entries = len(self.weights) + train.layout.connections
         self.action_space = spaces.Box(-1.0, 1.0, (entries,), np.float32)
         self.observation_space = spaces.Box(0.0, 1.0, (4,), np.float32)
 
@@ -51,17 +56,17 @@ class PruningEnv(PruningBase):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self.weights[:] = 0
-        self.judge.tally[:] = np.inf, np.inf, 0, 0
+        self.scorer.totals[:] = np.inf, np.inf, 0, 0
         self._show()
         return np.array([1, 1, 1, 0], np.float32), {}
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
-        tally, count = self.judge.tally, len(self.weights)
-        if tally[EVALUATIONS] >= self.budget:
+        totals, count = self.scorer.totals, len(self.weights)
+        if totals[EVALUATIONS] >= self.budget:
             raise ResetNeeded("Call reset: the episode has not begun, or its budget is spent.")
         action, scores = self._checked(action)[None], np.full((1, 3), np.inf)
-        judge_candidates(self.judge, action[:, :count], action[:, count:] > 0, scores)
-        score, (best, _, _, spent) = scores[0].tolist(), tally.tolist()
+        score_candidates(self.scorer, action[:, :count], action[:, count:] > 0, scores)
+        score, (best, _, _, spent) = scores[0].tolist(), totals.tolist()
         error, connections = score[ERROR], int(score[CONNECTIONS])
         share = connections / self.task.layout.connections
         seen = error / (1 + error), share, best / (1 + best), spent / self.budget

@@ -6,12 +6,12 @@ import numpy as np
 
 from isl_envs import checks
 from isl_envs.arrays import Array, Floats, Ints
-from isl_envs.pruning.data import Dataset
-from isl_envs.pruning.encoding import centre_and_scale, choose_inputs, encode
-from isl_envs.pruning.forward import CROSS_ENTROPY, LOSSES
-from isl_envs.pruning.layout import new_layout
 from isl_envs.pruning.network import Network
-from isl_envs.pruning.task import Task
+from isl_envs.pruning.network.forward import CROSS_ENTROPY, LOSSES
+from isl_envs.pruning.network.layout import new_layout
+from isl_envs.pruning.network.training_set import TrainingSet
+from isl_envs.tables.dataset import Dataset
+from isl_envs.tables.encoding import centre_and_scale, choose_inputs, encode
 
 
 class Split:
@@ -45,7 +45,9 @@ class Split:
         layout = new_layout([len(inputs), *hidden, outputs])
         centre, scale = centre_and_scale(target) if classes is None else (0.0, 1.0)
         targets = (target[None] - centre) / scale if classes is None else classes[:, None] == target
-        self.task = Task(layout, encode(inputs, columns, len(train)), targets, LOSSES.index(loss))
+        self.task = TrainingSet(
+            layout, encode(inputs, columns, len(train)), targets, LOSSES.index(loss)
+        )
         blank = np.zeros(len(layout.sources))
         self._blank = Network(
             layout, blank, tuple(inputs), dataset.target_name, classes, centre, scale
@@ -56,7 +58,7 @@ class Split:
         return replace(self._blank, weights=weights.copy())
 
 
-def deal(strata: Array, generator: np.random.Generator) -> Ints:
+def stratified_order(strata: Array, generator: np.random.Generator) -> Ints:
     """The rows in a random order within each stratum. Even steps through it are stratified."""
     shuffled = generator.permutation(len(strata))
     return shuffled[np.argsort(strata[shuffled], kind="stable")]
@@ -69,7 +71,7 @@ def _draw_test_rows(dataset: Dataset, share: float, generator: np.random.Generat
     count = int(np.ceil(round(share * rows, 6)))
     if count and rows - count < 2:
         raise ValueError(f"data has too few rows, {rows}, for test_size={share}.")
-    order = deal(dataset.target if dataset.classifies else np.zeros(rows), generator)
+    order = stratified_order(dataset.target if dataset.classifies else np.zeros(rows), generator)
     return np.sort(
         order[((np.arange(count) + generator.random()) * rows / max(count, 1)).astype(int)]
     )

@@ -8,10 +8,10 @@ from gymnasium.error import ResetNeeded
 
 from isl_envs import checks
 from isl_envs.arrays import Array, Bools
-from isl_envs.pruning.base import PruningBase, check_settings
-from isl_envs.pruning.descent import Penalty
-from isl_envs.pruning.layout import live_nodes, mask_of, random_weights, size_of, touching
-from isl_envs.pruning.task import risk
+from isl_envs.pruning.base import PruningBase
+from isl_envs.pruning.network.descent import Penalty
+from isl_envs.pruning.network.layout import live_nodes, mask_of, random_weights, size_of, touching
+from isl_envs.pruning.network.training_set import risk
 
 _FIRST_STEPS = 200
 
@@ -25,17 +25,22 @@ class StepwisePruningEnv(PruningBase):
         hidden: Any = 20,
         split_seed: int = 0,
         *,
+        target: str | None = None,
+        task: str | None = None,
+        loss: str | None = None,
+        test_size: float = 0.3,
+        size_weight: float = 0.3,
         retrain_steps: int = 10,
         decay: float = 0.1,
         max_steps: int | None = None,
         render_mode: str | None = None,
-        **shared: Any,
     ) -> None:
-        check_settings(StepwisePruningEnv, shared)
         self.retrain_steps = checks.integer("retrain_steps", retrain_steps, 0, 10_000)
         decay = checks.number("decay", decay, 0, 1e6)
         max_steps = None if max_steps is None else checks.integer("max_steps", max_steps, 1)
-        super().__init__(data, hidden, split_seed, render_mode=render_mode, **shared)
+        super().__init__(
+            data, hidden, split_seed, target, task, loss, test_size, size_weight, render_mode
+        )
         layout = self.task.layout
         self._penalty = Penalty(l2=decay / len(self.task))
         self.max_steps = max_steps or layout.connections

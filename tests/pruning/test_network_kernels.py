@@ -6,10 +6,16 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from isl_envs.agents.pruners import surgery
-from isl_envs.pruning.descent import Penalty
-from isl_envs.pruning.forward import CROSS_ENTROPY, MAE, MSE
-from isl_envs.pruning.layout import elimination_order, new_layout, random_weights, size_of, tidy
-from isl_envs.pruning.task import Task
+from isl_envs.pruning.network.descent import Penalty
+from isl_envs.pruning.network.forward import CROSS_ENTROPY, MAE, MSE
+from isl_envs.pruning.network.layout import (
+    elimination_order,
+    new_layout,
+    random_weights,
+    size_of,
+    tidy,
+)
+from isl_envs.pruning.network.training_set import TrainingSet
 
 ROWS = 150  # two full blocks and a padded one
 SHAPES = [[4, 6, 3], [5, 7, 1], [3, 5, 4, 2], [2, 3, 3, 3, 1]]
@@ -22,7 +28,7 @@ def problem(widths, loss=MSE, kept=0.7):
     y = y if widths[-1] > 1 else np.sin(x[:1]) + x[1:2] / 2
     weights = 2 * random_weights(layout, generator)
     weights[: layout.connections] *= generator.random(layout.connections) < kept
-    return Task(layout, x, y, loss), weights
+    return TrainingSet(layout, x, y, loss), weights
 
 
 def reference_outputs(task, weights):

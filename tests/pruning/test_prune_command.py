@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 from typer.testing import CliRunner
 
-from isl_envs.pruning.data import from_table
-from isl_envs.pruning.dialect import Dialect
-from isl_envs.pruning.encoding import choose_inputs
-from isl_envs.pruning.tables import read_table
+from isl_envs.tables.dataset import from_table
+from isl_envs.tables.dialect import Dialect
+from isl_envs.tables.encoding import choose_inputs
+from isl_envs.tables.files import read_table
 from isl_envs.training.cli import app
 
 CLEAN = "size,colour,price\n1.5,dark red,1200.5\nNA,blue,-3\n2.25,,0.125\n"

@@ -15,7 +15,7 @@ from isl_envs.agents.pruners import (
     ZeroNormSearch,
 )
 from isl_envs.agents.pruners.choice import best_value
-from isl_envs.pruning.layout import elimination_order
+from isl_envs.pruning.network.layout import elimination_order
 from isl_envs.training import Every, train
 
 

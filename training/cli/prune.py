@@ -82,11 +82,11 @@ def prune(
 ) -> None:
     """Find a tiny network that predicts one column of a table from the others."""
     from isl_envs import checks
-    from isl_envs.pruning.data import from_table
-    from isl_envs.pruning.dialect import Dialect
     from isl_envs.pruning.env import PruningEnv
-    from isl_envs.pruning.layout import hidden_widths
-    from isl_envs.pruning.tables import read_table
+    from isl_envs.pruning.network.layout import hidden_widths
+    from isl_envs.tables.dataset import from_table
+    from isl_envs.tables.dialect import Dialect
+    from isl_envs.tables.files import read_table
     from isl_envs.training.prune import job, methods
 
     learner = methods.make_learner(method, max_connections=max_connections, tolerance=tolerance)
@@ -127,7 +127,7 @@ def predict(
 ) -> None:
     """Apply a pruned network to a table. It needs only the columns that survived."""
     from isl_envs import storage
-    from isl_envs.pruning.dialect import Dialect
+    from isl_envs.tables.dialect import Dialect
     from isl_envs.training.prune.apply import MODEL_FILE, predict_file
 
     for source in file, model, model / MODEL_FILE:

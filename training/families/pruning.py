@@ -1,13 +1,12 @@
 """Studies on pruning."""
 
-import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from isl_envs.arrays import Array, Image
-from isl_envs.pruning.base import PruningBase, parameters
+from isl_envs.pruning.base import PruningBase
 from isl_envs.training.families.base import Family, thinned
 from isl_envs.training.loop import Result
 from isl_envs.training.records import Case, Measure, Problem, Run
@@ -31,9 +30,6 @@ class PruningFamily(Family):
         Measure("test_accuracy", "Test accuracy"),
         Measure("test_mae", "Test MAE", higher_is_better=False),
     )
-
-    def env_parameters(self, env_id: str) -> Mapping[str, inspect.Parameter]:
-        return parameters(super().env_parameters(env_id))
 
     def record(self, env: Any, result: Result[Any]) -> Run:
         problem: PruningBase = env.unwrapped
@@ -71,7 +67,7 @@ class PruningFamily(Family):
 
     def replay(self, case: Case, seed: int, learner: Any) -> Iterator[Image]:
         """From the dense end of the front down to the answer. Without a front, the answer alone."""
-        from isl_envs.pruning.drawing import draw
+        from isl_envs.pruning.network.drawing import draw
 
         problem: PruningBase = self.make_env(case, seed).unwrapped
         answer = problem.network(learner.state["weights"])

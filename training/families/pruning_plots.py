@@ -6,10 +6,10 @@ from statistics import fmean
 import numpy as np
 from matplotlib.axes import Axes
 
-from isl_envs.pruning.drawing import draw
-from isl_envs.pruning.encoding import Input
-from isl_envs.pruning.layout import new_layout
 from isl_envs.pruning.network import Network
+from isl_envs.pruning.network.drawing import draw
+from isl_envs.pruning.network.layout import new_layout
+from isl_envs.tables.encoding import Input
 from isl_envs.training.prune.figures import picture
 from isl_envs.training.records import Problem, Run
 from isl_envs.training.report import plots

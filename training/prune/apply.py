@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from isl_envs import storage
-from isl_envs.pruning.dialect import Dialect
 from isl_envs.pruning.network import Network
-from isl_envs.pruning.tables import read_table
+from isl_envs.tables.dialect import Dialect
+from isl_envs.tables.files import read_table
 
 MODEL_FILE = "model.npz"
 

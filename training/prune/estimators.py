@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from isl_envs import checks, storage
 from isl_envs.arrays import Array, Bools, Floats
-from isl_envs.pruning.data import Dataset
 from isl_envs.pruning.env import PruningEnv
 from isl_envs.pruning.network import Network
+from isl_envs.tables.dataset import Dataset
 from isl_envs.training.prune import methods
 from isl_envs.training.prune.export import write_onnx
 

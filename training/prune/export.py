@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from isl_envs import checks, storage
-from isl_envs.pruning.encoding import FARTHEST, Input
 from isl_envs.pruning.network import Network
+from isl_envs.tables.encoding import FARTHEST, Input
 
 _OPSET, _IR_VERSION = 19, 9  # the first in which Equal compares strings
 _OUTPUTS = ("prediction", "probabilities")

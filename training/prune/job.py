@@ -11,11 +11,11 @@ import pandas as pd
 
 from isl_envs.agents.base import Learner
 from isl_envs.agents.pruners.baselines import DenseNetwork
-from isl_envs.pruning.data import Dataset
-from isl_envs.pruning.drawing import draw
-from isl_envs.pruning.encoding import MAX_LEVELS
 from isl_envs.pruning.env import PruningEnv
 from isl_envs.pruning.network import Network
+from isl_envs.pruning.network.drawing import draw
+from isl_envs.tables.dataset import Dataset
+from isl_envs.tables.encoding import MAX_LEVELS
 from isl_envs.training.prune import methods
 from isl_envs.training.prune.apply import MODEL_FILE
 from isl_envs.training.prune.export import write_onnx
@@ -29,7 +29,7 @@ _LISTED_WEIGHTS = 300
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Findings:
     dataset: Dataset
     network: Network
     front: pd.DataFrame
@@ -38,7 +38,7 @@ class Outcome:
     summary: str
 
 
-def run(env: PruningEnv, dataset: Dataset, learner: Learner, seed: int) -> Outcome:
+def run(env: PruningEnv, dataset: Dataset, learner: Learner, seed: int) -> Findings:
     pruned, dense = methods.prune(env, learner, seed), methods.prune(env, DenseNetwork(), seed)
     network, label = pruned.chosen, _score_label(dataset)
     rivals = {"pruned": network, "dense": dense.chosen, "constant": dense.networks[0]}
@@ -61,7 +61,7 @@ def run(env: PruningEnv, dataset: Dataset, learner: Learner, seed: int) -> Outco
         f"{env.task.layout.connections:,} connections, and reads {', '.join(names) or 'no column'}."
     )
     front = pruned.front.assign(**{label: [env.test_score(n) for n in pruned.networks]})
-    return Outcome(dataset, network, front, scores, summary)
+    return Findings(dataset, network, front, scores, summary)
 
 
 def claim_folder(out: Path | None, name: str) -> Path:
@@ -75,9 +75,9 @@ def claim_folder(out: Path | None, name: str) -> Path:
     return out
 
 
-def write(outcome: Outcome, folder: Path, source: str, onnx: bool, **about: Any) -> list[Path]:
+def write(findings: Findings, folder: Path, source: str, onnx: bool, **about: Any) -> list[Path]:
     """`about` is what `isl predict` should know of the training file."""
-    network, cells = outcome.network, outcome.dataset.columns
+    network, cells = findings.network, findings.dataset.columns
     levels = {
         name: pd.unique(cells[name]) for name in network.columns if cells[name].dtype == object
     }
@@ -90,10 +90,10 @@ def write(outcome: Outcome, folder: Path, source: str, onnx: bool, **about: Any)
     else:  # one from an earlier run would pass for this model
         (folder / "model.onnx").unlink(missing_ok=True)
     sections = [
-        render_section("Result", _result(outcome)),
-        render_section("Error against size", _front(outcome)),
+        render_section("Result", _result(findings)),
+        render_section("Error against size", _front(findings)),
         render_section("The network in numbers", _numbers(network)),
-        render_section("How the file was read", map(Text, outcome.dataset.notes)),
+        render_section("How the file was read", map(Text, findings.dataset.notes)),
     ]
     title = f"Predicting {network.target} from {source}"
     return [*written, write_page(folder, title, "A pruned multilayer perceptron.", sections)]
@@ -103,25 +103,25 @@ def _score_label(dataset: Dataset) -> str:
     return "Held-out accuracy" if dataset.classifies else "Held-out MAE"
 
 
-def _result(outcome: Outcome) -> Iterator[Block]:
-    yield Text(outcome.summary, emphasised=True)
-    yield Table("No choice was made on the held-out rows.", outcome.scores)
-    yield picture(draw(outcome.network, zoom=3), "The pruned network.")
+def _result(findings: Findings) -> Iterator[Block]:
+    yield Text(findings.summary, emphasised=True)
+    yield Table("No choice was made on the held-out rows.", findings.scores)
+    yield picture(draw(findings.network, zoom=3), "The pruned network.")
 
 
-def _front(outcome: Outcome) -> Iterator[Block]:
-    front, label = outcome.front, _score_label(outcome.dataset)
+def _front(findings: Findings) -> Iterator[Block]:
+    front, label = findings.front, _score_label(findings.dataset)
     shown = front[front["connections"] > 0]
     figure, (errors, scores) = plots.panels(2)
     for column in ("training_error", "validation_error"):
         errors.plot(shown["connections"], shown[column], ".-", label=column.replace("_", " "))
     scores.plot(shown["connections"], shown[label], ".-", color="black")
-    scores.axhline(outcome.scores[label].iloc[1], color="grey", linestyle="--", label="dense")
+    scores.axhline(findings.scores[label].iloc[1], color="grey", linestyle="--", label="dense")
     for axes, name in [(errors, "Error"), (scores, label)]:
         axes.set(
             xlabel="Connections", ylabel=name, xlim=(0.9, 1.2 * max(front["connections"].max(), 10))
         )
-        axes.axvline(max(outcome.network.connections, 0.9), color="tab:green", label="chosen")
+        axes.axvline(max(findings.network.connections, 0.9), color="tab:green", label="chosen")
         plots.log_scale(axes, "x")
     plots.legend(figure)
     caption = (

@@ -141,7 +141,7 @@ class Candidates(Stepwise):
     online = True
 
     def figures(self) -> tuple[float, ...]:
-        risk, error, connections, evaluations = self.inner.judge.tally.tolist()
+        risk, error, connections, evaluations = self.inner.scorer.totals.tolist()
         return risk, error, connections, 1, evaluations
 
 

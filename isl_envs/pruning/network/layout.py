@@ -117,10 +117,10 @@ def tidy(layout: Layout, weights: Floats) -> None:
         elif weights[edge] != 0:  # a unit without inputs is a constant, which the bias can carry
             weights[biases + target] += weights[edge] * math.tanh(weights[biases + source])
             weights[edge] = 0.0
-    heard = np.zeros(layout.nodes, np.bool_)
+    used = np.zeros(layout.nodes, np.bool_)
     for edge in range(layout.connections - 1, -1, -1):
         source, target = layout.sources[edge], layout.targets[edge]
-        if target >= layout.first_output or heard[target]:
-            heard[source] |= weights[edge] != 0
+        if target >= layout.first_output or used[target]:
+            used[source] |= weights[edge] != 0
         else:
             weights[edge] = weights[biases + target] = 0.0

@@ -16,9 +16,9 @@ import pandas as pd
 
 from isl_envs import checks
 from isl_envs.arrays import Array, Bools, Ints
-from isl_envs.pruning import dialect as detect
-from isl_envs.pruning.dialect import Dialect
 from isl_envs.storage import PathLike
+from isl_envs.tables import dialect as detect
+from isl_envs.tables.dialect import Dialect
 
 MAX_FILE_BYTES = 2**30
 MAX_COLUMNS = 20_000

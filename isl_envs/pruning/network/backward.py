@@ -8,45 +8,45 @@ import math
 
 from isl_envs.arrays import Array, Floats
 from isl_envs.jit import kernel
-from isl_envs.pruning import lanes
-from isl_envs.pruning.forward import MAE, Circuit, Rows, forward, softmax
-from isl_envs.pruning.lanes import inner_kernel, load, store
-from isl_envs.pruning.layout import Layout
+from isl_envs.pruning.network import lanes
+from isl_envs.pruning.network.forward import MAE, Rows, Workspace, forward, softmax
+from isl_envs.pruning.network.lanes import inner_kernel, load, store
+from isl_envs.pruning.network.layout import Layout
 
 _CORNER = 0.1  # in standard deviations of the target
 
 
 @inner_kernel
-def backward(layout: Layout, circuit: Circuit) -> None:
+def backward(layout: Layout, work: Workspace) -> None:
     """Carry the outputs' deltas back to the hidden units."""
-    deltas = circuit.deltas
+    deltas = work.deltas
     for node in range(layout.first_hidden, layout.first_output):
-        if circuit.needed[node]:
+        if work.needed[node]:
             store(deltas[node], lanes.spread(0.0))
     for node in range(layout.nodes - 1, layout.first_hidden - 1, -1):
-        if not circuit.needed[node]:
+        if not work.needed[node]:
             continue
         delta = load(deltas[node])
         if node < layout.first_output:
-            value = load(circuit.values[node])
+            value = load(work.values[node])
             delta = delta * (1.0 - value * value)
             store(deltas[node], delta)
         if node >= layout.first_hidden + layout.widths[1]:
-            for edge in range(circuit.bounds[node + 1] + 1, circuit.bounds[node]):
-                below = deltas[circuit.sources[edge]]
-                store(below, load(below) + circuit.weights[edge] * delta)
+            for edge in range(work.bounds[node + 1] + 1, work.bounds[node]):
+                below = deltas[work.sources[edge]]
+                store(below, load(below) + work.weights[edge] * delta)
 
 
 @kernel(allocates=False)
-def loss_and_gradient(layout: Layout, circuit: Circuit, rows: Rows, gradient: Floats) -> float:
-    """The wired network's mean smooth loss. Its derivative by each edge goes in `gradient`."""
-    outputs, deltas = circuit.values[layout.first_output :], circuit.deltas[layout.first_output :]
+def loss_and_gradient(layout: Layout, work: Workspace, rows: Rows, gradient: Floats) -> float:
+    """The loaded network's mean smooth loss. Its derivative by each edge goes in `gradient`."""
+    outputs, deltas = work.values[layout.first_output :], work.deltas[layout.first_output :]
     for edge in range(len(gradient)):
         gradient[edge] = 0.0
     loss = 0.0
     for block in range(len(rows.inputs)):
         targets, present = rows.targets[block], load(rows.inputs[block, 0])
-        forward(layout, circuit, rows.inputs[block])
+        forward(layout, work, rows.inputs[block])
         if len(outputs) > 1:
             loss += softmax(outputs, targets, present)
         for k in range(len(outputs)):
@@ -59,12 +59,12 @@ def loss_and_gradient(layout: Layout, circuit: Circuit, rows: Rows, gradient: Fl
                 store(deltas[0], miss / rounded)
             else:
                 loss += lanes.total(miss * miss) / 2
-        backward(layout, circuit)
+        backward(layout, work)
         for node in range(layout.first_hidden, layout.nodes):
-            if circuit.needed[node]:
-                delta = load(circuit.deltas[node])
-                for edge in range(circuit.bounds[node + 1], circuit.bounds[node]):
-                    signal = load(circuit.values[circuit.sources[edge]])
+            if work.needed[node]:
+                delta = load(work.deltas[node])
+                for edge in range(work.bounds[node + 1], work.bounds[node]):
+                    signal = load(work.values[work.sources[edge]])
                     gradient[edge] += lanes.total(delta * signal)
     for edge in range(len(gradient)):
         gradient[edge] /= rows.length
@@ -72,13 +72,13 @@ def loss_and_gradient(layout: Layout, circuit: Circuit, rows: Rows, gradient: Fl
 
 
 @kernel(allocates=False)
-def fill_jacobian(layout: Layout, circuit: Circuit, rows: Rows, jacobian: Array) -> None:
+def fill_jacobian(layout: Layout, work: Workspace, rows: Rows, jacobian: Array) -> None:
     """Fill J, of shape (edges, blocks, outputs, lanes), so that JJᵀ is the Gauss-Newton Hessian."""
-    outputs, deltas = circuit.values[layout.first_output :], circuit.deltas[layout.first_output :]
+    outputs, deltas = work.values[layout.first_output :], work.deltas[layout.first_output :]
     scale = 1 / math.sqrt(rows.length)
     for block in range(len(rows.inputs)):
         targets, present = rows.targets[block], load(rows.inputs[block, 0])
-        forward(layout, circuit, rows.inputs[block])
+        forward(layout, work, rows.inputs[block])
         if len(outputs) > 1:
             softmax(outputs, targets, present)
         for k in range(len(outputs)):
@@ -91,8 +91,8 @@ def fill_jacobian(layout: Layout, circuit: Circuit, rows: Rows, jacobian: Array)
                 store(deltas[0], present / lanes.sqrt(lanes.sqrt(miss * miss + _CORNER**2)))
             else:
                 store(deltas[0], present)
-            backward(layout, circuit)
+            backward(layout, work)
             for node in range(layout.first_hidden, layout.nodes):
-                for edge in range(circuit.bounds[node + 1], circuit.bounds[node]):
-                    signal = load(circuit.values[circuit.sources[edge]]) * scale
-                    store(jacobian[edge, block, k], load(circuit.deltas[node]) * signal)
+                for edge in range(work.bounds[node + 1], work.bounds[node]):
+                    signal = load(work.values[work.sources[edge]]) * scale
+                    store(jacobian[edge, block, k], load(work.deltas[node]) * signal)

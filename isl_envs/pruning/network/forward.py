@@ -7,9 +7,9 @@ import numpy as np
 
 from isl_envs.arrays import Array, Bools, Floats, Ints
 from isl_envs.jit import kernel
-from isl_envs.pruning import lanes
-from isl_envs.pruning.lanes import inner_kernel, load, store
-from isl_envs.pruning.layout import Layout
+from isl_envs.pruning.network import lanes
+from isl_envs.pruning.network.lanes import inner_kernel, load, store
+from isl_envs.pruning.network.layout import Layout
 
 LOSSES = ("mse", "mae", "cross_entropy")
 MSE, MAE, CROSS_ENTROPY = range(3)
@@ -26,7 +26,7 @@ class Rows(NamedTuple):
     loss: int
 
 
-class Circuit(NamedTuple):
+class Workspace(NamedTuple):
     """Working memory: one network's live edges, last node first, and one block's signals."""
 
     places: Array
@@ -41,9 +41,9 @@ class Circuit(NamedTuple):
     """The derivative of the loss by each unit's weighted sum."""
 
 
-def new_circuit(layout: Layout) -> Circuit:
+def new_workspace(layout: Layout) -> Workspace:
     edges = len(layout.sources) + 1
-    return Circuit(
+    return Workspace(
         places=np.zeros(edges, np.uint32),
         sources=np.zeros(edges, np.uint32),
         weights=np.zeros(edges, np.float32),
@@ -60,39 +60,39 @@ def pack_inputs(inputs: Array) -> Array:
 
 
 @kernel(allocates=False, forceinline=True)
-def wire(layout: Layout, weights: Floats, scale: float, mask: Bools, circuit: Circuit) -> int:
+def load_edges(layout: Layout, weights: Floats, scale: float, mask: Bools, work: Workspace) -> int:
     """List the edges that reach an output, and return their number."""
     for node in range(layout.nodes):
-        circuit.needed[node] = node == 0 or node >= layout.first_output
+        work.needed[node] = node == 0 or node >= layout.first_output
     edges = 0
     for node in range(layout.nodes - 1, layout.first_hidden - 1, -1):
-        if circuit.needed[node]:
-            circuit.places[edges] = layout.connections + node - layout.first_hidden
+        if work.needed[node]:
+            work.places[edges] = layout.connections + node - layout.first_hidden
             edges += 1
             for place in range(np.uint32(layout.starts[node]), np.uint32(layout.starts[node + 1])):
                 if mask[place]:
-                    circuit.places[np.uint32(edges)] = place
-                    circuit.needed[np.uint32(layout.sources[place])] = True
+                    work.places[np.uint32(edges)] = place
+                    work.needed[np.uint32(layout.sources[place])] = True
                     edges += 1
-        circuit.bounds[node] = edges
+        work.bounds[node] = edges
     for edge in range(edges):
-        circuit.sources[edge] = layout.sources[circuit.places[edge]]
-        circuit.weights[edge] = scale * weights[circuit.places[edge]]
+        work.sources[edge] = layout.sources[work.places[edge]]
+        work.weights[edge] = scale * weights[work.places[edge]]
     return edges
 
 
 @inner_kernel
-def forward(layout: Layout, circuit: Circuit, inputs: Array) -> None:
+def forward(layout: Layout, work: Workspace, inputs: Array) -> None:
     """Fill in the values of one block: tanh in hidden units, and plain sums in the outputs."""
-    values = circuit.values
+    values = work.values
     for node in range(layout.first_hidden):
-        if circuit.needed[node]:
+        if work.needed[node]:
             store(values[node], load(inputs[node]))
     for node in range(np.uint32(layout.first_hidden), np.uint32(layout.nodes)):
-        if circuit.needed[node]:
+        if work.needed[node]:
             net = lanes.spread(0.0)
-            for edge in range(circuit.bounds[node + 1], circuit.bounds[node]):
-                net = net + circuit.weights[edge] * load(values[circuit.sources[edge]])
+            for edge in range(work.bounds[node + 1], work.bounds[node]):
+                net = net + work.weights[edge] * load(values[work.sources[edge]])
             store(values[node], lanes.tanh(net) if node < layout.first_output else net)
 
 
@@ -116,18 +116,18 @@ def softmax(outputs: Array, targets: Array, present: lanes.Lanes) -> float:
 
 
 @kernel(allocates=False, forceinline=True)
-def mean_loss(layout: Layout, circuit: Circuit, rows: Rows, ceiling: float) -> float:
-    """The loss of the wired network, summed over its outputs and averaged over the rows.
+def mean_loss(layout: Layout, work: Workspace, rows: Rows, ceiling: float) -> float:
+    """The loss of the loaded network, summed over its outputs and averaged over the rows.
 
     It is infinite as soon as the rows so far put it above `ceiling`.
     """
-    outputs = circuit.values[layout.first_output :]
+    outputs = work.values[layout.first_output :]
     loss = 0.0
     for block in range(len(rows.inputs)):
         if loss > ceiling * rows.length:
             return math.inf
         targets, present = rows.targets[block], load(rows.inputs[block, 0])
-        forward(layout, circuit, rows.inputs[block])
+        forward(layout, work, rows.inputs[block])
         if rows.loss == CROSS_ENTROPY:
             loss += softmax(outputs, targets, present)
             continue
@@ -142,10 +142,10 @@ def mean_loss(layout: Layout, circuit: Circuit, rows: Rows, ceiling: float) -> f
 
 
 @kernel(allocates=False)
-def read_out(layout: Layout, circuit: Circuit, inputs: Array, values: Array) -> None:
-    """Fill `values` with those of the wired network's last nodes, for every block."""
+def read_out(layout: Layout, work: Workspace, inputs: Array, values: Array) -> None:
+    """Fill `values` with those of the loaded network's last nodes, for every block."""
     first = layout.nodes - values.shape[1]
     for block in range(len(inputs)):
-        forward(layout, circuit, inputs[block])
+        forward(layout, work, inputs[block])
         for node in range(first, layout.nodes):
-            store(values[block, node - first], load(circuit.values[node]))
+            store(values[block, node - first], load(work.values[node]))

@@ -9,8 +9,8 @@ from PIL import Image as Pictures
 from PIL import ImageDraw, ImageFont
 
 from isl_envs.arrays import Floats, Image
-from isl_envs.pruning.layout import live_nodes, mask_of, tidy
 from isl_envs.pruning.network import Network
+from isl_envs.pruning.network.layout import live_nodes, mask_of, tidy
 
 WIDTH, HEIGHT = 640, 400
 _SIDE, _TOP, _BOTTOM = 150, 34, 10

@@ -12,11 +12,18 @@ from scipy.special import softmax
 
 from isl_envs import checks, storage
 from isl_envs.arrays import Array, Floats
-from isl_envs.pruning.data import as_cells
-from isl_envs.pruning.encoding import Input, encode
-from isl_envs.pruning.forward import new_circuit, pack_inputs
-from isl_envs.pruning.layout import MAX_LAYERS, Layout, live_nodes, new_layout, size_of, tidy
-from isl_envs.pruning.task import run
+from isl_envs.pruning.network.forward import new_workspace, pack_inputs
+from isl_envs.pruning.network.layout import (
+    MAX_LAYERS,
+    Layout,
+    live_nodes,
+    new_layout,
+    size_of,
+    tidy,
+)
+from isl_envs.pruning.network.training_set import run
+from isl_envs.tables.dataset import as_cells
+from isl_envs.tables.encoding import Input, encode
 
 _MAX_WIDTH = 10**6
 
@@ -109,7 +116,9 @@ class Network:
             raise ValueError(f"The columns differ in length: {sorted(lengths)}.")
         rows = lengths.pop()
         inputs = pack_inputs(encode(self.inputs, columns, rows))
-        return run(self.layout, new_circuit(self.layout), self.weights, inputs, rows).astype(float)
+        return run(self.layout, new_workspace(self.layout), self.weights, inputs, rows).astype(
+            float
+        )
 
     def save(self, path: storage.PathLike, **extra: Any) -> None:
         """Write one file, without pickle. `extra` goes into its header."""

@@ -8,21 +8,21 @@ import numpy as np
 
 from isl_envs.arrays import Array, Bools, Floats, Ints
 from isl_envs.jit import kernel
-from isl_envs.pruning import lanes
-from isl_envs.pruning.backward import fill_jacobian, loss_and_gradient
-from isl_envs.pruning.descent import Penalty, descend
-from isl_envs.pruning.forward import (
+from isl_envs.pruning.network import lanes
+from isl_envs.pruning.network.backward import fill_jacobian, loss_and_gradient
+from isl_envs.pruning.network.descent import Penalty, descend
+from isl_envs.pruning.network.forward import (
     MAE,
     MSE,
-    Circuit,
     Rows,
+    Workspace,
+    load_edges,
     mean_loss,
-    new_circuit,
+    new_workspace,
     pack_inputs,
     read_out,
-    wire,
 )
-from isl_envs.pruning.layout import Layout, mask_of, size_of, tidy
+from isl_envs.pruning.network.layout import Layout, mask_of, size_of, tidy
 
 _PRODUCTS_PER_CALL = 4e9  # of a weight and a row's value: a kernel then returns within a second
 _JACOBIAN_FLOATS = 2**20
@@ -34,19 +34,19 @@ def risk(error: float, share_left: float, size_weight: float) -> float:
     return (1 - size_weight) * error + size_weight * share_left
 
 
-class Wired(NamedTuple):
-    """The live edges of a network, in the order of the derivatives that a `Task` returns."""
+class Linearised(NamedTuple):
+    """The live edges of a network, in the order of the derivatives that a `TrainingSet` returns."""
 
     places: Ints
     gradient: Floats
 
 
-class Task:
+class TrainingSet:
     def __init__(self, layout: Layout, inputs: Array, targets: Array, loss: int) -> None:
         """`inputs` and `targets` have a row for each of their nodes, and a column for each case."""
         self.layout = layout
         self.rows = Rows(pack_inputs(inputs), lanes.pack(targets), inputs.shape[1], loss)
-        self.circuit: Circuit = new_circuit(layout)
+        self.work: Workspace = new_workspace(layout)
         self.constant_loss = max(_constant_loss(targets, loss), 1e-6)
         """The loss of the best constant prediction, which is the unit of error."""
 
@@ -71,12 +71,12 @@ class Task:
         sums = [zlib.crc32(array.data) for array in (self.rows.inputs, self.rows.targets)]
         return np.array([*sums, self.rows.loss, *self.layout.widths])
 
-    def subset(self, rows: Ints) -> "Task":
-        return Task(self.layout, self.inputs[:, rows], self.targets[:, rows], self.rows.loss)
+    def subset(self, rows: Ints) -> "TrainingSet":
+        return TrainingSet(self.layout, self.inputs[:, rows], self.targets[:, rows], self.rows.loss)
 
     def loss(self, weights: Floats) -> float:
-        self._wire(weights)
-        return mean_loss(self.layout, self.circuit, self.rows, np.inf)
+        self._load_edges(weights)
+        return mean_loss(self.layout, self.work, self.rows, np.inf)
 
     def error(self, weights: Floats) -> float:
         """The loss as a share of the best constant prediction's."""
@@ -87,51 +87,49 @@ class Task:
         return risk(self.error(weights), share, size_weight)
 
     def outputs(self, weights: Floats) -> Array:
-        return run(self.layout, self.circuit, weights, self.rows.inputs, len(self))
+        return run(self.layout, self.work, weights, self.rows.inputs, len(self))
 
     def train(self, weights: Floats, penalty: Penalty, steps: int) -> float:
         """Tidy and train a network in place, and return its penalised smooth loss."""
         tidy(self.layout, weights)
-        edges = self._wire(weights)
+        edges = self._load_edges(weights)
         at_once = max(int(_PRODUCTS_PER_CALL / (edges * len(self))), 5)
         for left in range(steps, 0, -at_once) or [0]:
-            value = descend(
-                self.layout, self.circuit, self.rows, penalty, weights, min(left, at_once)
-            )
+            value = descend(self.layout, self.work, self.rows, penalty, weights, min(left, at_once))
         return value
 
-    def linearise(self, weights: Floats, mask: Bools | None = None) -> Wired:
+    def linearise(self, weights: Floats, mask: Bools | None = None) -> Linearised:
         """The smooth loss's gradient. A `mask` may switch on connections whose weight is zero."""
-        gradient = np.empty(self._wire(weights, mask))
-        loss_and_gradient(self.layout, self.circuit, self.rows, gradient)
-        return Wired(self.circuit.places[: len(gradient)].astype(np.int64), gradient)
+        gradient = np.empty(self._load_edges(weights, mask))
+        loss_and_gradient(self.layout, self.work, self.rows, gradient)
+        return Linearised(self.work.places[: len(gradient)].astype(np.int64), gradient)
 
-    def jacobians(self, wired: Wired, stride: int = 1) -> Iterator[Array]:
+    def jacobians(self, linearised: Linearised, stride: int = 1) -> Iterator[Array]:
         """Pieces J of the network last linearised, such that ΣJJᵀ is its Gauss-Newton Hessian.
 
         With a `stride`, only one in so many blocks of rows is used.
         """
-        rows, edges, outputs = self.rows, len(wired.places), self.rows.targets.shape[1]
+        rows, edges, outputs = self.rows, len(linearised.places), self.rows.targets.shape[1]
         inputs, targets = (np.ascontiguousarray(blocks[::stride]) for blocks in rows[:2])
         used, at_once = int(inputs[:, 0].sum()), _JACOBIAN_FLOATS // (edges * targets[0].size) + 1
         for first in range(0, len(inputs), at_once):
             part = Rows(inputs[first:][:at_once], targets[first:][:at_once], used, rows.loss)
             jacobian = np.empty((edges, len(part.inputs), outputs, lanes.LANES), np.float32)
-            fill_jacobian(self.layout, self.circuit, part, jacobian)
+            fill_jacobian(self.layout, self.work, part, jacobian)
             yield jacobian.reshape(edges, -1)
 
-    def _wire(self, weights: Floats, mask: Bools | None = None) -> int:
+    def _load_edges(self, weights: Floats, mask: Bools | None = None) -> int:
         if weights.shape != self.layout.sources.shape:
             raise ValueError(f"Expected {len(self.layout.sources)} weights, not {weights.shape}.")
         mask = mask_of(self.layout, weights) if mask is None else mask
-        return wire(self.layout, weights, 1.0, mask, self.circuit)
+        return load_edges(self.layout, weights, 1.0, mask, self.work)
 
 
-def run(layout: Layout, circuit: Circuit, weights: Floats, inputs: Array, rows: int) -> Array:
+def run(layout: Layout, work: Workspace, weights: Floats, inputs: Array, rows: int) -> Array:
     """A network's outputs for packed inputs, as (outputs, rows)."""
     outputs = lanes.empty(len(inputs), layout.nodes - layout.first_output)
-    wire(layout, weights, 1.0, mask_of(layout, weights), circuit)
-    read_out(layout, circuit, inputs, outputs)
+    load_edges(layout, weights, 1.0, mask_of(layout, weights), work)
+    read_out(layout, work, inputs, outputs)
     return lanes.unpack(outputs, rows)
 
 

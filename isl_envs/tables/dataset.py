@@ -11,9 +11,9 @@ import pandas as pd
 
 from isl_envs import checks
 from isl_envs.arrays import Array, Ints
-from isl_envs.pruning.dialect import plain
-from isl_envs.pruning.encoding import MAX_LEVELS
-from isl_envs.pruning.tables import Table
+from isl_envs.tables.dialect import plain
+from isl_envs.tables.encoding import MAX_LEVELS
+from isl_envs.tables.files import Table
 
 TASKS = ("classification", "regression")
 MIN_ROWS = 10

@@ -1,0 +1,5 @@
+"""Sparse multilayer perceptrons: their kernels, their training and their export."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
