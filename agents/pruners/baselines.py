@@ -21,9 +21,7 @@ MAX_SURGEON_CONNECTIONS = 4000
 @dataclass(kw_only=True, eq=False)
 class _Baseline(GradientPruning):
     strength: float | None = None
-    """That of the penalty, times the number of rows. By default validation chooses it."""
     fraction: float = 0.1
-    """The share of the connections that is cut between two retrainings. At least one is."""
     penalty: ClassVar[str] = "l2"
 
     def __post_init__(self) -> None:
@@ -64,7 +62,15 @@ class _Path(Pruner):
 
 @dataclass(kw_only=True, eq=False)
 class MagnitudePruning(_Baseline):
-    """An L1 penalty, with iterative cuts of the smallest weights."""
+    """An L1 penalty, with iterative cuts of the smallest weights.
+
+    Args:
+        max_connections: The most connections that may be left. Biases do not count.
+        choose: Pick a size by "validation", or by the lowest training "risk" as the swarms do.
+        tolerance: The fall in validation error, over its root, that a doubling of size must bring.
+        strength: The penalty's, times the number of rows. By default validation chooses it.
+        fraction: The share of the connections that is cut between two retrainings.
+    """
 
     penalty: ClassVar[str] = "l1"
 
@@ -74,7 +80,15 @@ class MagnitudePruning(_Baseline):
 
 @dataclass(kw_only=True, eq=False)
 class OptimalBrainDamage(_Baseline):
-    """LeCun, Denker and Solla's method, with the diagonal of the Gauss-Newton Hessian."""
+    """LeCun, Denker and Solla's method, with the diagonal of the Gauss-Newton Hessian.
+
+    Args:
+        max_connections: The most connections that may be left. Biases do not count.
+        choose: Pick a size by "validation", or by the lowest training "risk" as the swarms do.
+        tolerance: The fall in validation error, over its root, that a doubling of size must bring.
+        strength: The penalty's, times the number of rows. By default validation chooses it.
+        fraction: The share of the connections that is cut between two retrainings.
+    """
 
     def cut(self, data: TrainingSet, weights: Floats, penalty: Penalty, count: int) -> None:
         surgery.cut_by_damage(data, weights, penalty, count)
@@ -82,7 +96,15 @@ class OptimalBrainDamage(_Baseline):
 
 @dataclass(kw_only=True, eq=False)
 class OptimalBrainSurgeon(_Baseline):
-    """Hassibi and Stork's method, with the whole Gauss-Newton Hessian."""
+    """Hassibi and Stork's method, with the whole Gauss-Newton Hessian.
+
+    Args:
+        max_connections: The most connections that may be left. Biases do not count.
+        choose: Pick a size by "validation", or by the lowest training "risk" as the swarms do.
+        tolerance: The fall in validation error, over its root, that a doubling of size must bring.
+        strength: The penalty's, times the number of rows. By default validation chooses it.
+        fraction: The share of the connections that is cut between two retrainings.
+    """
 
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
         pruning = Pruning(self, env, seed)
@@ -101,7 +123,15 @@ class OptimalBrainSurgeon(_Baseline):
 
 @dataclass(kw_only=True, eq=False)
 class DenseNetwork(_Baseline):
-    """No pruning: every connection stays, under weight decay."""
+    """No pruning: every connection stays, under weight decay.
+
+    Args:
+        max_connections: Must be `None`.
+        choose: With "validation", the validation error is recorded. "risk" saves that time.
+        tolerance: Has no effect.
+        strength: The decay's, times the number of rows. By default validation chooses it.
+        fraction: Has no effect.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -31,13 +31,11 @@ PrunerFactory = Callable[[TrainingSet, np.random.Generator], Pruner]
 
 @dataclass(kw_only=True, eq=False)
 class GradientPruning(Learner):
-    """The settings that all gradient methods have. See docs/pruning.md."""
+    """The settings that all gradient methods have."""
 
     max_connections: int | None = None
     choose: str = "validation"
-    """Pick from the front by `"validation"`, or by the lowest `"risk"` as the swarms do."""
     tolerance: float = 0.01
-    """The fall in validation error, over its root, that each doubling of size must bring."""
 
     def __post_init__(self) -> None:
         if self.max_connections is not None:
@@ -63,6 +61,7 @@ class Pruning(Population):
     columns = {"risk": float, "error": float, "connections": int, "population": int, "moves": int}  # noqa: RUF012
     minimises = True
     fused = True
+    resumable = True
 
     def __init__(
         self, learner: GradientPruning, env: Any, seed: np.random.SeedSequence | None

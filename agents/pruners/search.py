@@ -31,17 +31,26 @@ _NEAR_BEST = 1.25  # no effort goes to sizes beyond the first whose loss is this
 
 @dataclass(kw_only=True, eq=False)
 class ZeroNormSearch(GradientPruning):
-    """Members cut and regrow, and retrain after each move. See docs/pruning.md."""
+    """Members cut and regrow, retrain after each move, and share the best network of each size.
+
+    Args:
+        max_connections: The most connections that may be left. Biases do not count.
+        choose: Pick a size by "validation", or by the lowest training "risk" as the swarms do.
+        tolerance: The fall in validation error, over its root, that a doubling of size must bring.
+        moves: The budget: how many changes of structure all members make together.
+        size: The members at the start.
+        max_size: How far a schedule may grow the population.
+        imitation: Whether members start afresh from networks on the front, or only from their own.
+        regrowth: Whether members add connections and units before they cut again.
+        teacher: Whether a small table gains synthetic rows, which dense networks label.
+    """
 
     moves: int = 500
-    """The budget: how many changes of structure all members make together."""
     size: int = 1
     max_size: int = 6
     imitation: bool = True
-    """Whether members start afresh from networks on the front, or only from their own."""
     regrowth: bool = True
     teacher: bool = True
-    """Whether a small table gains rows that dense networks label."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -83,7 +92,8 @@ class _Searching(Pruning):
     ) -> None:
         self._settings = learner
         super().__init__(learner, env, seed)
-        self._last_move = self.moves + learner.moves
+        # A search stopped early spends the rest of its budget. A finished one gets another.
+        self._last_move = (self.moves // learner.moves + 1) * learner.moves
 
     @property
     def founders(self) -> int:

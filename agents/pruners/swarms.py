@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from gymnasium.wrappers import ClipReward, NormalizeReward
 
 from isl_envs import checks, rng
 from isl_envs.agents.base import Learner, Population, bare
@@ -13,11 +14,16 @@ from isl_envs.agents.pruners.resuming import resumes
 from isl_envs.agents.pruners.swarm_moves import PRUNES, TRAINS, TURNS, Pairs, Rules, Shared
 from isl_envs.agents.state import Stored, blank, check
 from isl_envs.arrays import Bools, Floats
-from isl_envs.pruning.candidates import EVALUATIONS, score_candidates
+from isl_envs.pruning.candidates import CONNECTIONS, ERROR, EVALUATIONS, RISK, score_candidates
 from isl_envs.pruning.env import PruningEnv
 from isl_envs.pruning.network.layout import Layout, elimination_order
+from isl_envs.pruning.network.training_set import risk
 
 MAX_PAIRS = 10_000
+_CHANGED_ACTIONS = (
+    "A wrapper changes the actions of CooperativeSwarms, so the networks that are scored would not "
+    "be those that it keeps. Remove that wrapper."
+)
 _ACTIVE = {None: TRAINS + PRUNES, "training": TRAINS, "pruning": PRUNES}
 _PAIRS = {
     "positions": Stored(float, ("pairs", "weights")),
@@ -38,27 +44,34 @@ _SHARED = {
 
 @dataclass(kw_only=True, eq=False)
 class CooperativeSwarms(Learner):
-    """A real-valued swarm trains and a binary swarm prunes, in turns. See docs/pruning.md."""
+    """A real-valued swarm trains and a binary swarm prunes, in turns.
+
+    Args:
+        size: The particles in each swarm at the start.
+        max_size: How far a schedule may grow the swarms: by default to 50, or `size` if more.
+        inertia: The share of its velocity that a training particle keeps.
+        cognitive: The pull towards a particle's own best.
+        social: The pull towards the swarm's best.
+        handover: The pruning swarm moves once the error is down to this share of that at launch.
+        patience: It also moves after this many rounds without reaching that goal.
+        spread: New particles are drawn within this share of the weight range.
+        elimination: "ordered", or "random" as a control.
+        alone: "training" or "pruning" runs that swarm by itself, as in the paper's Figure 1.
+        imitation: Whether newcomers learn from the leading pair.
+        max_connections: The most connections that may be left. Biases do not count.
+    """
 
     size: int = 50
-    """The particles in each swarm at the start."""
     max_size: int | None = None
-    """How far a schedule may grow the swarms. The default is 50, or `size` if that is more."""
     inertia: float = 0.88
     cognitive: float = 0.5
     social: float = 1.25
     handover: float = 0.7
-    """The pruning swarm moves once the error is down to this share of its value at launch."""
     patience: int = 50
-    """It also moves after this many rounds without reaching that goal."""
     spread: float = 0.1
-    """New particles are drawn within this share of the weight range."""
     elimination: str = "ordered"
-    """`"ordered"`, or `"random"` as a control."""
     alone: str | None = None
-    """`"training"` or `"pruning"` runs that swarm without the other, as in the paper's Figure 1."""
     imitation: bool = True
-    """Whether newcomers learn from the leading pair."""
     max_connections: int | None = None
 
     def __post_init__(self) -> None:
@@ -190,9 +203,15 @@ class _Swarms(Population):
                 f"budget must be at least {3 * self.size:,}, three times the swarms' size."
             )
         if self._env.action_space.shape != self._problem.action_space.shape:
-            raise ValueError(
-                "CooperativeSwarms cannot work through a wrapper that reshapes actions."
-            )
+            raise ValueError(_CHANGED_ACTIONS)
+        layer = self._env
+        while layer is not self._problem:
+            if isinstance(layer, ClipReward | NormalizeReward):
+                raise ValueError(
+                    f"CooperativeSwarms ranks networks by their rewards, whose order "
+                    f"{type(layer).__name__} destroys. Remove that wrapper."
+                )
+            layer = layer.env
 
     def _draw_pair(self, i: int, model: int | None) -> None:
         """A random pair. Equation 1 draws it towards a model; for bits, that is a coin for each."""
@@ -231,7 +250,9 @@ class _Swarms(Population):
                 shared.counters[TURNS] += 1
                 self._launch()
             moves.report(pairs, shared, row)
-            row[-1] = self._spent
+            # A wrapper's reward steers the search, but the history holds the true risk.
+            share = row[CONNECTIONS] / pairs.masks.shape[1]
+            row[RISK], row[-1] = risk(row[ERROR], share, self._problem.size_weight), self._spent
         return len(rows)
 
     def _evaluate(self, positions: Floats, masks: Bools, scores: Floats) -> None:
@@ -242,5 +263,7 @@ class _Swarms(Population):
         for action, score in zip(np.hstack([positions, 2.0 * masks - 1]), scores, strict=True):
             if not self.finished:
                 _, reward, terminated, truncated, info = self._env.step(action)
+                if np.abs(self._problem.last_action - action).max() > 1e-6:
+                    raise ValueError(_CHANGED_ACTIONS)
                 score[:] = -reward, info["error"], info["connections"]
                 self.finished = bool(terminated or truncated)

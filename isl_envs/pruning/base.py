@@ -1,5 +1,6 @@
 """What the two pruning environments share: the data, the risk, the final score and the picture."""
 
+import copy
 from typing import Any, Self
 
 import gymnasium
@@ -20,6 +21,11 @@ class PruningBase(gymnasium.Env[Array, Any]):
         "render_fps": 8,
         "family": "isl_envs.training.families.pruning:PruningFamily",
     }
+
+    columns = {  # noqa: RUF012
+        "risk": float, "error": float, "connections": int, "population": int, "evaluations": int,
+    }  # fmt: skip
+    minimises = True
 
     weights: Floats
     """The episode's answer so far. Connections that are cut have a weight of zero."""
@@ -46,6 +52,8 @@ class PruningBase(gymnasium.Env[Array, Any]):
         widths, share = hidden_widths(hidden), checks.number("test_size", test_size, 0, 0.9)
         seed = rng.branch(checks.integer("split_seed", split_seed, 0, 2**128), "split")
         dataset = datasets.load(data, target, task)
+        self.data_digest = dataset.digest()
+        """Stands for the whole table as it was loaded, whatever the split."""
         self._split = Split(dataset, widths, loss, share, np.random.default_rng(seed))
         self.task = self._split.task
         """The layout and the training rows."""
@@ -71,6 +79,13 @@ class PruningBase(gymnasium.Env[Array, Any]):
         if len(self._split.test_target):
             metrics["test_score"] = self.test_score(network)
         return metrics
+
+    def answer(self) -> dict[str, Array]:
+        return {"weights": self.weights.copy()}
+
+    def practice_copy(self) -> Self:
+        """A copy that shares the rows. No step reads the test rows, so practice is fair."""
+        return copy.deepcopy(self, {id(part): part for part in (self.task, self._split)})
 
     def test_score(self, network: Network) -> float:
         """Accuracy, or MAE in the target's units. Nothing else reads the test rows."""

@@ -1,6 +1,8 @@
 """The paper's data, and the three forms of an environment's `data` argument."""
 
 import os
+import queue
+import threading
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
@@ -12,12 +14,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from isl_envs import checks, storage
+from isl_envs.pruning import sunspots
 from isl_envs.tables.dataset import Dataset, from_arrays, from_table
 from isl_envs.tables.files import read_table
 
 _SERVO_ID = 87
+_DOWNLOAD_SECONDS = 20.0
 _SUNSPOT_PEAK = 191.2
-_LAST_TRAINING_YEAR, _LAST_TEST_YEAR = 1920, 1979
+_LAST_TRAINING_YEAR = 1920
 
 
 def load(data: Any, target: str | None = None, task: str | None = None) -> Dataset:
@@ -52,11 +56,10 @@ def _from_scikit_learn(name: str, target_name: str) -> Dataset:
 
 @cache
 def _sunspots(lags: int) -> Dataset:
-    table = import_module("statsmodels.datasets.sunspots").load_pandas().data
-    table = table[table["YEAR"] <= _LAST_TEST_YEAR]
-    windows = sliding_window_view(table["SUNACTIVITY"].to_numpy() / _SUNSPOT_PEAK, lags + 1)
+    windows = sliding_window_view(np.array(sunspots.YEARLY) / _SUNSPOT_PEAK, lags + 1)
     columns = {f"year − {lag}": windows[:, -1 - lag] for lag in range(1, lags + 1)}
-    test_rows = np.flatnonzero(table["YEAR"].to_numpy()[lags:] > _LAST_TRAINING_YEAR)
+    years = sunspots.FIRST_YEAR + lags + np.arange(len(windows))
+    test_rows = np.flatnonzero(years > _LAST_TRAINING_YEAR)
     return Dataset(columns, windows[:, -1], False, "sunspots", test_rows)
 
 
@@ -74,17 +77,41 @@ def _servo_file() -> Path:
         return supplied
     cached = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "isl-envs/servo.csv")
     if not cached.is_file():
-        uci = import_module("ucimlrepo")
         try:
-            table = uci.fetch_ucirepo(id=_SERVO_ID).data.original
+            contents = _download(_SERVO_ID)
             cached.parent.mkdir(parents=True, exist_ok=True)
-            storage.write_atomically(cached, table.to_csv(index=False).encode())
-        except (OSError, ValueError, uci.fetch.DatasetNotFoundError) as error:
+            storage.write_atomically(cached, contents)
+        except OSError as error:
             raise checks.Unavailable(
                 f"Servo could not be fetched from UCI into the cache ({error}), and ISL_DATA_DIR "
                 "names no folder that holds servo.csv."
             ) from error
     return cached
+
+
+def _download(uci_id: int) -> bytes:
+    """UCI's client takes no time limit, so it runs in a thread that can be abandoned."""
+    answers: queue.SimpleQueue[bytes | Exception] = queue.SimpleQueue()
+
+    def fetch() -> None:
+        try:
+            fetched = import_module("ucimlrepo").fetch_ucirepo(id=uci_id)
+            table = fetched.data.original
+            promised = getattr(fetched, "metadata", {}).get("num_instances") or 0
+            if len(table) < promised or table.isna().any(axis=None):
+                raise EOFError(f"the download was cut short in row {len(table)}")
+            answers.put(table.to_csv(index=False).encode())
+        except Exception as error:  # a broken transfer surfaces in HTTP, JSON or CSV code
+            answers.put(error)
+
+    threading.Thread(target=fetch, daemon=True).start()
+    try:
+        answer = answers.get(timeout=_DOWNLOAD_SECONDS)
+    except queue.Empty:
+        raise TimeoutError(f"no answer within {_DOWNLOAD_SECONDS:g} seconds") from None
+    if isinstance(answer, Exception):
+        raise ConnectionError(f"{type(answer).__name__}: {answer}") from answer
+    return answer
 
 
 BUILT_IN: dict[str, Callable[[], Dataset]] = {

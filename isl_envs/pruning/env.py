@@ -20,7 +20,27 @@ from isl_envs.pruning.candidates import (
 
 
 class PruningEnv(PruningBase):
-    """See docs/environments/pruning.md."""
+    """An action is a whole network, and the reward is minus its risk on the training rows.
+
+    An action holds the weights, the biases, and for each connection an entry that keeps it if
+    positive. The episode's answer is the candidate of lowest risk.
+
+    Args:
+        data: "iris", "wine", "servo", "solar1", "solar2", the path of a table, or `(X, y)`.
+        hidden: The hidden layer's width, or a list of widths.
+        split_seed: Draws the test rows, which `reset` does not change.
+        target: The file's column to predict. The default is the last.
+        task: "classification" or "regression". By default the target's values decide.
+        loss: "mse", "mae" or, for classes, "cross_entropy". The default is "mse" ("mae" on Servo).
+        test_size: The share of rows held out for `metrics` and `test_score`.
+        size_weight: The weight of the share of connections in the risk. The error has the rest.
+        budget: The number of candidates in an episode.
+        weight_range: Weights and biases lie within ± this.
+        render_mode: "rgb_array" or "human".
+    """
+
+    kind = "pruning"
+    allows_practice = False
 
     def __init__(
         self,
@@ -47,6 +67,8 @@ class PruningEnv(PruningBase):
             train.layout, train.rows, train.work, train.constant_loss, self.size_weight,
             self.weight_range, self.budget, self.weights, spent,
         )  # fmt: skip
+        self.last_action: Array | None = None
+        """As it arrived, so that a learner can tell whether a wrapper changed it."""
         entries = len(self.weights) + train.layout.connections
         self.action_space = spaces.Box(-1.0, 1.0, (entries,), np.float32)
         self.observation_space = spaces.Box(0.0, 1.0, (4,), np.float32)
@@ -65,6 +87,7 @@ class PruningEnv(PruningBase):
         if totals[EVALUATIONS] >= self.budget:
             raise ResetNeeded("Call reset: the episode has not begun, or its budget is spent.")
         action, scores = self._checked(action)[None], np.full((1, 3), np.inf)
+        self.last_action = action[0]
         score_candidates(self.scorer, action[:, :count], action[:, count:] > 0, scores)
         score, (best, _, _, spent) = scores[0].tolist(), totals.tolist()
         error, connections = score[ERROR], int(score[CONNECTIONS])
@@ -73,6 +96,10 @@ class PruningEnv(PruningBase):
         info = {"error": error, "connections": connections, "best_risk": best}
         self._show()
         return np.array(seen, np.float32), -score[RISK], False, spent >= self.budget, info
+
+    def figures(self) -> tuple[float, ...]:
+        risk, error, connections, evaluations = self.scorer.totals.tolist()
+        return risk, error, connections, 1, evaluations
 
     def _checked(self, action: Any) -> Array:
         """float64 keeps its precision. Values beyond the box are clipped."""

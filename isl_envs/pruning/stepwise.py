@@ -17,7 +17,27 @@ _FIRST_STEPS = 200
 
 
 class StepwisePruningEnv(PruningBase):
-    """See docs/environments/stepwise-pruning.md."""
+    """From a trained dense network, each action cuts a connection or a hidden unit, or stops.
+
+    The reward is the fall in risk on the training rows, after retraining.
+
+    Args:
+        data: "iris", "wine", "servo", "solar1", "solar2", the path of a table, or `(X, y)`.
+        hidden: The hidden layer's width, or a list of widths.
+        split_seed: Draws the test rows, which `reset` does not change.
+        target: The file's column to predict. The default is the last.
+        task: "classification" or "regression". By default the target's values decide.
+        loss: "mse", "mae" or, for classes, "cross_entropy". The default is "mse" ("mae" on Servo).
+        test_size: The share of rows held out for `metrics` and `test_score`.
+        size_weight: The weight of the share of connections in the risk. The error has the rest.
+        retrain_steps: The most L-BFGS steps after a cut.
+        decay: `decay` / 2 × Σw² is added to the loss summed over the rows.
+        max_steps: The steps in an episode. The default is the number of connections.
+        render_mode: "rgb_array" or "human".
+    """
+
+    kind = "stepwise"
+    allows_practice = True
 
     def __init__(
         self,
@@ -47,7 +67,7 @@ class StepwisePruningEnv(PruningBase):
         self.stop_action = layout.connections + layout.first_output - layout.first_hidden
         self.action_space = spaces.Discrete(self.stop_action + 1)
         self.observation_space = spaces.Box(0.0, 1.0, (2 * layout.connections + 2,), np.float32)
-        self._steps_left = 0
+        self._steps_left = self._steps_taken = 0
         self._risk = self._error = 1.0
 
     def reset(
@@ -55,7 +75,7 @@ class StepwisePruningEnv(PruningBase):
     ) -> tuple[Array, dict[str, Any]]:
         super().reset(seed=seed)
         self.weights = random_weights(self.task.layout, self.np_random)
-        self._steps_left = self.max_steps
+        self._steps_left, self._steps_taken = self.max_steps, 0
         self._retrain(_FIRST_STEPS)
         self._show()
         return self._observe(), self._info()
@@ -73,6 +93,7 @@ class StepwisePruningEnv(PruningBase):
                 connections[cut] = 0
                 self._retrain(self.retrain_steps)
         info = self._info()
+        self._steps_taken += 1
         terminated = action == self.stop_action or not info["connections"]
         self._steps_left = 0 if terminated else self._steps_left - 1
         self._show()
@@ -84,6 +105,9 @@ class StepwisePruningEnv(PruningBase):
         layout = self.task.layout
         units = live_nodes(layout, self.weights)[layout.first_hidden : layout.first_output]
         return np.concatenate([mask_of(layout, self.weights), units, [True]])
+
+    def figures(self) -> tuple[float, ...]:
+        return self._risk, self._error, self._info()["connections"], 1, self._steps_taken
 
     def _retrain(self, steps: int) -> None:
         self.task.train(self.weights, self._penalty, steps)

@@ -1,5 +1,6 @@
 """A `Dataset` is columns and a target. Here the user's own data becomes one, or is refused."""
 
+import hashlib
 import math
 import re
 from collections.abc import Collection, Iterator
@@ -49,6 +50,16 @@ class Dataset:
             raise ValueError(
                 f"{self.target_name!r} has {len(classes):,} classes; the limit is {MAX_CLASSES:,}."
             )
+
+    def digest(self) -> str:
+        """Changes with any name, cell or order of rows."""
+        names = [*self.columns, self.target_name]
+        summary = hashlib.sha256(repr(names).encode())
+        for cells in [*self.columns.values(), self.target]:
+            summary.update(
+                repr(cells.tolist()).encode() if cells.dtype == object else cells.tobytes()
+            )
+        return summary.hexdigest()[:16]
 
 
 def from_arrays(x: Any, y: Any, task: str | None = None) -> Dataset:

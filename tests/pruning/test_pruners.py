@@ -43,11 +43,55 @@ def test_fused_and_stepwise_swarms_are_identical(learner, schedule, settings):
     np.testing.assert_equal(*(env.unwrapped.weights for env in envs))
 
 
-def test_a_wrapper_is_obeyed_or_refused():
+def test_a_time_limit_is_obeyed():
     short = train(gym.wrappers.TimeLimit(make(), 130), CooperativeSwarms(), seed=0)
     assert short.metrics["evaluations"] == 130
-    with pytest.raises(ValueError, match="unwrapped"):
-        train(gym.Wrapper(make()), ZeroNormSearch())
+
+
+W = gym.wrappers
+HARMLESS = [
+    W.Autoreset, W.ClipAction, W.FlattenObservation, W.NormalizeObservation,
+    W.RecordEpisodeStatistics, lambda env: W.FrameStackObservation(env, 2),
+    lambda env: W.DelayObservation(env, 1), lambda env: W.DtypeObservation(env, np.float64),
+    lambda env: W.TimeAwareObservation(W.TimeLimit(env, 999)),
+    lambda env: W.TransformReward(env, lambda reward: 10 * reward - 3),
+]  # fmt: skip
+DISTORTING = [
+    W.NormalizeReward, lambda env: W.ClipReward(env, -0.1, 0), lambda env: W.StickyAction(env, 0.5),
+    lambda env: W.RescaleAction(env, np.float32(0), np.float32(1)),
+    lambda env: W.TransformAction(env, lambda action: -action, None),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("wrap", HARMLESS + DISTORTING)
+def test_under_a_wrapper_a_pruner_gives_the_true_answer_or_refuses(wrap):
+    def run(env, learner):
+        return train(env, learner, rounds=15, seed=0)
+
+    for name in {*pruners.__all__} - {"CooperativeSwarms"}:
+        with pytest.raises(ValueError, match="unwrapped"):
+            run(wrap(make(hidden=2)), getattr(pruners, name)())
+    swarms = CooperativeSwarms(size=4)
+    if wrap in DISTORTING:
+        with pytest.raises(ValueError, match="Remove that wrapper"):
+            run(wrap(make(hidden=2)), swarms)
+    else:
+        wrapped, plain = run(wrap(make(hidden=2)), swarms), run(make(hidden=2), swarms)
+        assert wrapped.metrics == plain.metrics
+        np.testing.assert_equal(wrapped.history, plain.history)
+
+
+@pytest.mark.parametrize("learner", [ZeroNormSearch(moves=25), OptimalBrainSurgeon()])
+def test_a_save_between_rounds_resumes_to_the_same_end(learner, tmp_path):
+    def save(progress):
+        assert progress.population.resumable
+        progress.learner.save(tmp_path / f"{progress.rounds}.npz")
+
+    schedule = Every(3) if isinstance(learner, ZeroNormSearch) else None
+    whole = train(make(hidden=3), learner, schedule=schedule, seed=0, callbacks=save)
+    for rounds in (1, 3, 7):
+        rest = train(make(hidden=3), learner.load(tmp_path / f"{rounds}.npz"), schedule=schedule)
+        np.testing.assert_equal(rest.learner.state, whole.learner.state)
 
 
 def test_the_papers_run_prunes_iris():

@@ -3,7 +3,9 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 import types
+from http.client import IncompleteRead
 from pathlib import Path
 
 import gymnasium as gym
@@ -16,6 +18,7 @@ from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 
 from isl_envs import checks
+from isl_envs.scoring import SelfScoring
 
 IDS = ["isl/Pruning-v0", "isl/StepwisePruning-v0"]
 HOSTILE = st.one_of(
@@ -162,6 +165,56 @@ def test_servo_is_fetched_once_and_is_unavailable_offline(tmp_path, monkeypatch)
     monkeypatch.setattr("ucimlrepo.fetch_ucirepo", lambda id: fetched.pop(id))
     for _ in range(2):
         assert gym.make(IDS[0], data="servo").unwrapped.task.inputs.shape == (4, 21)
+
+
+@pytest.mark.parametrize("fault", ["no answer", "IncompleteRead", "cut short"])
+def test_a_broken_download_is_skipped_in_time_with_its_reason(fault, tmp_path, monkeypatch):
+    def fetch(id):
+        if fault == "IncompleteRead":
+            raise IncompleteRead(b"motor,scr")
+        if fault == "no answer":
+            released.wait()
+        data = types.SimpleNamespace(original=pd.DataFrame({"class": np.arange(90) / 7}))
+        return types.SimpleNamespace(data=data, metadata={"num_instances": 167})
+
+    released = threading.Event()
+    monkeypatch.delenv("ISL_DATA_DIR", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr("ucimlrepo.fetch_ucirepo", fetch)
+    if fault == "no answer":
+        monkeypatch.setattr("isl_envs.pruning.datasets._DOWNLOAD_SECONDS", 0.05)
+    with pytest.raises(checks.Unavailable, match=fault):
+        gym.make(IDS[0], data="servo")
+    released.set()
+    assert not list(tmp_path.rglob("*.csv"))
+
+
+@pytest.mark.parametrize("env_id", IDS)
+def test_the_digest_follows_the_whole_table_and_not_the_split(env_id, tmp_path, monkeypatch):
+    def digest(**settings):
+        table.to_csv(tmp_path / "servo.csv", index=False)
+        return gym.make(env_id, data="servo", **settings).unwrapped.data_digest
+
+    monkeypatch.setenv("ISL_DATA_DIR", str(tmp_path))
+    table = pd.DataFrame({"motor": [*"ABC"] * 4, "gain": [3, 4] * 6, "class": np.arange(12) / 7})
+    digests = [digest()]
+    assert digest(split_seed=1, test_size=0.5, hidden=2) == digests[0]
+    for row, column, value in [(0, "motor", "B"), (5, "gain", 9), (7, "class", 0.5)]:
+        table.loc[row, column] = value
+        digests.append(digest())
+    assert len(set(digests)) == 4
+
+
+@pytest.mark.parametrize("env_id", IDS)
+def test_an_environment_scores_itself_and_practice_leaves_it_alone(env_id):
+    env = gym.make(env_id, hidden=3).unwrapped
+    assert isinstance(env, SelfScoring)
+    env.reset(seed=0)
+    env.step(0 * env.action_space.sample())
+    play(env.practice_copy())
+    figures = dict(zip(env.columns, env.figures(), strict=True))
+    assert figures["evaluations"] == 1
+    assert figures["risk"] == pytest.approx(env.metrics(env.answer()["weights"])["risk"])
 
 
 def test_works_in_a_fresh_process():
