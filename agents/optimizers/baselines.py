@@ -15,14 +15,14 @@ import numpy as np
 
 from isl_envs import checks, rng
 from isl_envs.agents.optimizers.evaluator import Evaluator
-from isl_envs.agents.optimizers.optimizer import Optimizer, Searchers
+from isl_envs.agents.optimizers.optimizer import Optimizer, OptimizerRun
 from isl_envs.arrays import Floats
 from isl_envs.optimization.box import MAX_DIM
 
 _ROWS = 2000  # of the history, spread evenly so that their interpolated times are right
 
 
-class Task(NamedTuple):
+class BoundedFunction(NamedTuple):
     values: Callable[[Floats], Floats]
     """The function, of a row for each point. It raises when the budget is spent."""
     bounds: Floats
@@ -41,13 +41,13 @@ class _Spent(Exception):
 class Baseline(Optimizer):
     dimensions = 1, MAX_DIM
 
-    def start(self, env: Any, seed: np.random.SeedSequence | None) -> Searchers:
+    def start(self, env: Any, seed: np.random.SeedSequence | None) -> OptimizerRun:
         evaluate = self.evaluator(env, seed)
         checks.integer(f"The dimension for {type(self).__name__}", evaluate.dim, *self.dimensions)
         return BaselineRun(self, evaluate)
 
     @abstractmethod
-    def search(self, task: Task) -> None:
+    def search(self, function: BoundedFunction) -> None:
         """Run the method once."""
 
 
@@ -55,42 +55,49 @@ class Baseline(Optimizer):
 class RandomSearch(Baseline):
     """Uniformly random points."""
 
-    def search(self, task: Task) -> None:
-        low, high = task.bounds.T
-        task.values(task.generator.uniform(low, high, (100, len(low))))
+    def search(self, function: BoundedFunction) -> None:
+        low, high = function.bounds.T
+        function.values(function.generator.uniform(low, high, (100, len(low))))
 
 
 @dataclass(kw_only=True, eq=False)
 class DualAnnealing(Baseline):
     """SciPy's `dual_annealing`, with its defaults."""
 
-    def search(self, task: Task) -> None:
+    def search(self, function: BoundedFunction) -> None:
         from scipy.optimize import dual_annealing
 
-        limits = {"maxiter": task.budget, "maxfun": task.budget}
-        dual_annealing(task.value, task.bounds, x0=task.x0, rng=task.generator, **limits)
+        limits = {"maxiter": function.budget, "maxfun": function.budget}
+        dual_annealing(
+            function.value, function.bounds, x0=function.x0, rng=function.generator, **limits
+        )
 
 
 @dataclass(kw_only=True, eq=False)
 class DifferentialEvolution(Baseline):
-    """SciPy's `differential_evolution`. The last tenth of the budget is kept for its polishing."""
+    """SciPy's `differential_evolution`. The last tenth of the budget is kept for its polishing.
+
+    Args:
+        popsize: Members for each variable.
+    """
 
     popsize: int = 15
-    """Members for each variable."""
 
     def __post_init__(self) -> None:
         self.popsize = checks.integer("popsize", self.popsize, 1, 1000)
 
-    def search(self, task: Task) -> None:
+    def search(self, function: BoundedFunction) -> None:
         from scipy.optimize import differential_evolution
 
-        members = self.popsize * len(task.bounds)
-        checks.fits_in_memory("popsize × the dimension squared", 8 * members * len(task.bounds))
+        members = self.popsize * len(function.bounds)
+        checks.fits_in_memory("popsize × the dimension squared", 8 * members * len(function.bounds))
         settings = {
-            "maxiter": max(int(0.9 * task.budget / members) - 1, 0),
+            "maxiter": max(int(0.9 * function.budget / members) - 1, 0),
             "popsize": self.popsize,
         }
-        differential_evolution(task.value, task.bounds, x0=task.x0, rng=task.generator, **settings)
+        differential_evolution(
+            function.value, function.bounds, x0=function.x0, rng=function.generator, **settings
+        )
 
 
 @dataclass(kw_only=True, eq=False)
@@ -99,11 +106,11 @@ class CMAES(Baseline):
 
     dimensions = 2, 5000
 
-    def search(self, task: Task) -> None:
+    def search(self, function: BoundedFunction) -> None:
         with warnings.catch_warnings(action="ignore"):
             import cma
 
-        values, bounds, x0, _, generator = task
+        values, bounds, x0, _, generator = function
         low, width = bounds[:, 0], bounds[:, 1] - bounds[:, 0]
         starts = [] if x0 is None else [(x0 - low) / width]
         options = {"bounds": [0, 1], "seed": np.nan, "verbose": -9, "verb_log": 0, "verb_disp": 0}
@@ -123,7 +130,7 @@ class CMAES(Baseline):
             np.random.set_state(users_state)  # noqa: NPY002
 
 
-class BaselineRun(Searchers):
+class BaselineRun(OptimizerRun):
     columns: Mapping[str, type] = {"best": float, "evaluations": int}
 
     def __init__(self, learner: Baseline, evaluate: Evaluator) -> None:
@@ -151,7 +158,9 @@ class BaselineRun(Searchers):
         centre = box.high / 2 + box.low / 2
         bounds = np.column_stack([centre - reach, centre + reach])
         x0 = None if x0 is None else np.clip(x0, *bounds.T)
-        self._baseline.search(Task(self._values, bounds, x0, self.evaluate.left, generator))
+        self._baseline.search(
+            BoundedFunction(self._values, bounds, x0, self.evaluate.left, generator)
+        )
 
     def advance(self, rounds: int) -> Floats:
         with contextlib.suppress(_Spent):

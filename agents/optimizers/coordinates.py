@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from isl_envs.agents.optimizers.lessons import BLOCK, Asking, Lesson, Pupil, along_axes
+from isl_envs.agents.optimizers.searches import BLOCK, Asking, Context, Search, along_axes
 from isl_envs.arrays import Floats, Ints
 from isl_envs.jit import kernel
 
@@ -17,26 +17,26 @@ _FULL_DEPTH = 200
 _COMBINE_EVERY = 4
 
 
-def coordinate_search(pupil: Pupil) -> Lesson:
-    x, value = pupil.action, pupil.value
-    order = pupil.generator.permutation(len(x))
+def coordinate_search(context: Context) -> Search:
+    x, value = context.action, context.value
+    order = context.generator.permutation(len(x))
     # A small budget gets shallow sweeps of few axes, so that it ends on combined points.
-    deepest = min(max(pupil.evaluations_left // (2 * len(x)), _COMBINE_EVERY), _FULL_DEPTH)
-    block = min(pupil.evaluations_left // 20 + 1, BLOCK)
+    deepest = min(max(context.evaluations_left // (2 * len(x)), _COMBINE_EVERY), _FULL_DEPTH)
+    block = min(context.evaluations_left // 20 + 1, BLOCK)
     for axes in np.array_split(order, math.ceil(len(x) / block)):
-        x, value = yield from _sweep(x, value, axes, deepest, pupil)
+        x, value = yield from _sweep(x, value, axes, deepest, context)
 
 
 def _sweep(
-    x: Floats, value: float, axes: Ints, deepest: int, pupil: Pupil
+    x: Floats, value: float, axes: Ints, deepest: int, context: Context
 ) -> Asking[tuple[Floats, float]]:
     places, heights = np.zeros((2, len(axes), deepest + 1))  # each axis's probes, in order
     places[:, 0], heights[:, 0] = x[axes], value
     best, lowest = x, value
     depth, count = _TRIAL_DEPTH, 0
-    pupil.insist(True)  # until the first test, which is cheap
+    context.promise(True)  # until the first test, which is cheap
     while (count := count + 1) <= min(depth, deepest):
-        probes = pupil.generator.random(len(axes))
+        probes = context.generator.random(len(axes))
         _choose(places, heights, count, probes)
         results = yield along_axes(x, axes, probes)
         _insert(places, heights, count, probes, results)
@@ -45,7 +45,7 @@ def _sweep(
             together, rises = x.copy(), results - value
             together[axes] = probes
             surprise = (yield together[None]).item() - value - rises.sum()
-            pupil.insist(additive := bool(abs(surprise) < 1e-6 * np.abs(rises).sum()))
+            context.promise(additive := bool(abs(surprise) < 1e-6 * np.abs(rises).sum()))
             depth = deepest if additive else depth
         if count % _COMBINE_EVERY == 0:
             candidates = _combinations(x, axes, places, heights, count + 1)

@@ -9,7 +9,7 @@ from statistics import median
 
 import numpy as np
 
-from isl_envs.agents.optimizers.lessons import Lesson, Pupil
+from isl_envs.agents.optimizers.searches import Context, Search
 from isl_envs.arrays import Array, Floats
 from isl_envs.jit import kernel
 
@@ -19,16 +19,16 @@ _FULL_MATRIX = 200  # in more dimensions, only the diagonal can be afforded or l
 _EDGE = 0.05
 
 
-def covariance_adaptation(pupil: Pupil) -> Lesson:
-    n, offspring = len(pupil.action), _offspring(pupil)
-    strategy = _Strategy(pupil.action, offspring)
+def covariance_adaptation(context: Context) -> Search:
+    n, offspring = len(context.action), _offspring(context)
+    strategy = _Strategy(context.action, offspring)
     span = 15 + 45 * n // offspring
     bests: list[float] = []
     medians: list[float] = []
     for generation in itertools.count():
         if generation % strategy.root_lasts == 0 and not strategy.factorise():
             return
-        z = pupil.generator.standard_normal((offspring // 2, n))
+        z = context.generator.standard_normal((offspring // 2, n))
         y = z @ strategy.root.T if strategy.full else z * strategy.root
         z, y = np.concatenate([z, -z]), np.concatenate([y, -y])
         values = yield _fold(strategy.mean + strategy.sigma * y)
@@ -48,12 +48,12 @@ def covariance_adaptation(pupil: Pupil) -> Lesson:
             del bests[:span], medians[:span]
 
 
-def _offspring(pupil: Pupil) -> int:
+def _offspring(context: Context) -> int:
     """One more for each other member, as far as the budget leaves enough generations."""
-    n = len(pupil.action)
+    n = len(context.action)
     usual = 4 + int(3 * math.log(n))
-    affordable = min(pupil.evaluations_left / (40 * math.sqrt(n)), 2**22 / n)
-    return 2 * math.ceil(max(usual, min(2.5 * usual + pupil.peers, affordable)) / 2)
+    affordable = min(context.evaluations_left / (40 * math.sqrt(n)), 2**22 / n)
+    return 2 * math.ceil(max(usual, min(2.5 * usual + context.peers, affordable)) / 2)
 
 
 class _Strategy:

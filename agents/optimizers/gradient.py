@@ -5,9 +5,10 @@ from collections import deque
 
 import numpy as np
 
-from isl_envs.agents.optimizers.lessons import BLOCK, Asking, Lesson, Pupil, along_axes
+from isl_envs.agents.optimizers.searches import BLOCK, Asking, Context, Search, along_axes
 from isl_envs.arrays import Floats
 from isl_envs.jit import kernel
+from isl_envs.lbfgs import apply_inverse_hessian, dot
 
 _FIRST_STEP = 0.2
 _MEMORY = 100
@@ -19,8 +20,8 @@ _HOPELESS = 0.01  # five steps close less than this share of the gap to the lead
 _DIFFERENCES = ((1e-8, False), (1e-8, True), (1e-3, True))
 
 
-def quasi_newton(pupil: Pupil) -> Lesson:
-    x, value = pupil.action, pupil.value
+def quasi_newton(context: Context) -> Search:
+    x, value = context.action, context.value
     if value == math.inf:
         return
     memory = min(_MEMORY, 1_000_000 // len(x))
@@ -39,7 +40,7 @@ def quasi_newton(pupil: Pupil) -> Lesson:
             if not lower < value:
                 break
             recent.append(value)
-            if recent[0] - lower < _HOPELESS * (lower - pupil.rival()):
+            if recent[0] - lower < _HOPELESS * (lower - context.rival()):
                 return
             step, x, value = better - x, better, lower
             if np.abs(step).max() < 0.1 * h:
@@ -49,7 +50,7 @@ def quasi_newton(pupil: Pupil) -> Lesson:
             if step @ change > 0:
                 steps[pairs % memory], changes[pairs % memory] = step, change
                 pairs += 1
-        if pupil.rival() < value < pupil.value:
+        if context.rival() < value < context.value:
             return  # only the best point is worth polishing
 
 
@@ -91,35 +92,13 @@ def _line_search(
 
 @kernel
 def _newton_step(gradient: Floats, steps: Floats, changes: Floats, pairs: int) -> Floats:
-    """The inverse Hessian times the gradient, by Nocedal's two loops over a ring of pairs."""
-    memory = len(steps)
-    oldest = max(pairs - memory, 0)
-    result, shares, scale = np.zeros(len(gradient)), np.empty(memory), 0.0
-    _add(result, 1.0, gradient)
-    for pair in range(pairs - 1, oldest - 1, -1):
-        s, y = steps[pair % memory], changes[pair % memory]
-        shares[pair % memory] = _dot(s, result) / _dot(s, y)
-        _add(result, -shares[pair % memory], y)
+    """The inverse Hessian times the gradient."""
+    result, factors = gradient * 1.0, np.empty((2, len(steps)))
+    scale = 0.0 if pairs else 1.0
+    for i in range(min(pairs, len(steps))):
+        factors[0, i] = dot(steps[i], changes[i])
         # Unexplored directions are taken to be as flat as the flattest seen. The usual guess,
         # from the latest pair, is near the steepest, and crawls along narrow valleys.
-        scale = max(scale, math.sqrt(_dot(s, s) / _dot(y, y)))
-    for j in range(len(result) if pairs else 0):
-        result[j] *= scale
-    for pair in range(oldest, pairs):
-        s, y = steps[pair % memory], changes[pair % memory]
-        _add(result, shares[pair % memory] - _dot(y, result) / _dot(s, y), s)
+        scale = max(scale, math.sqrt(dot(steps[i], steps[i]) / dot(changes[i], changes[i])))
+    apply_inverse_hessian(result, steps, changes, factors, pairs, scale)
     return result
-
-
-@kernel(allocates=False)
-def _dot(a: Floats, b: Floats) -> float:
-    result = 0.0
-    for j in range(len(a)):
-        result += a[j] * b[j]
-    return result
-
-
-@kernel(allocates=False)
-def _add(target: Floats, weight: float, source: Floats) -> None:
-    for j in range(len(target)):
-        target[j] += weight * source[j]

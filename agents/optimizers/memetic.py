@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from isl_envs import checks, rng
+from isl_envs.agents.optimizers.effort import SEARCHES, Arm
 from isl_envs.agents.optimizers.evaluator import Evaluator
-from isl_envs.agents.optimizers.lessons import Lesson, Pupil
 from isl_envs.agents.optimizers.moves import imitate, scatter
-from isl_envs.agents.optimizers.optimizer import MAX_SIZE, MODELS, Optimizer, Searchers
-from isl_envs.agents.optimizers.tutors import SEARCHES, Tutor
+from isl_envs.agents.optimizers.optimizer import MAX_SIZE, MODELS, Optimizer, OptimizerRun
+from isl_envs.agents.optimizers.searches import Context, Search
 from isl_envs.arrays import Floats
 from isl_envs.optimization.episodes import confine
 
@@ -23,7 +23,7 @@ _POLISHING_STEPS = 15
 
 @dataclass(kw_only=True, eq=False)
 class Memetic(Optimizer):
-    """Three local searches take turns to teach members, and whichever pays off gets more turns.
+    """Three local searches take turns to improve members, and whichever pays off gets more turns.
 
     Train it with `schedule=OnStagnation(5)`, as `minimize` does. Newcomers are where searches start
     again, and a larger population makes covariance adaptation sample more widely.
@@ -48,15 +48,15 @@ class Memetic(Optimizer):
         checks.flag("share_record", self.share_record)
         self.max_size = checks.integer("max_size", self.max_size, 1, MAX_SIZE)
 
-    def start(self, env: Any, seed: np.random.SeedSequence | None) -> "School":
+    def start(self, env: Any, seed: np.random.SeedSequence | None) -> "MemeticRun":
         self.__post_init__()
         evaluate = self.evaluator(env, seed)
         checks.fits_in_memory("max_size × the dimension", 8 * self.max_size * evaluate.dim)
-        return School(self, evaluate)
+        return MemeticRun(self, evaluate)
 
 
-class School(Searchers):
-    """`Memetic` at work. A round is one tutor's turn, of some twenty evaluations or more."""
+class MemeticRun(OptimizerRun):
+    """`Memetic` at work. A round is one arm's turn, of some twenty evaluations or more."""
 
     def __init__(self, learner: Memetic, evaluate: Evaluator) -> None:
         super().__init__(learner, evaluate)
@@ -68,16 +68,16 @@ class School(Searchers):
             founder = self._generator.uniform(-_FOUNDERS_SPREAD, _FOUNDERS_SPREAD, dim)
             self._admit(founder if evaluate.first_guess is None else evaluate.first_guess)
         self._record = learner.best_value
-        self._landmark = self._state["bests"][self._state["best_values"].argmin()].copy()
-        self._finder: Tutor | None = None
-        """Who took the best member to `_landmark`, its latest move to another basin."""
+        self._basin = self._state["bests"][self._state["best_values"].argmin()].copy()
+        self._finder: Arm | None = None
+        """Who took the best member to `_basin`, its latest move to another basin."""
 
         searches = [SEARCHES[name] for name in learner.searches]
         searches = [s for s in searches if evaluate.left >= s.least_budget * dim] or searches
-        self._tutors = [Tutor(search) for search in searches]
-        for tutor in self._tutors:
-            tutor.charge(-tutor.search.head_start * dim)
-            self._begin_lessons(tutor)
+        self._arms = [Arm(search) for search in searches]
+        for arm in self._arms:
+            arm.charge(-arm.method.head_start * dim)
+            self._restart(arm)
         self._last_stretch = min(_POLISHING_STEPS * (dim + 2), evaluate.left // 10)
 
     @property
@@ -102,68 +102,68 @@ class School(Searchers):
         if self.evaluate.left <= self._last_stretch:
             self._call_for_polish()
 
-        tutor = min(self._tutors, key=lambda tutor: tutor.bill)
-        if tutor.search.polishes and tutor.member not in tutor.taught:
-            self._begin_lessons(tutor)  # its pupil has moved on
+        arm = min(self._arms, key=lambda arm: arm.usage)
+        if arm.method.polishes and arm.member not in arm.searched:
+            self._restart(arm)  # its context has moved on
         record, used = self._record, 0
         while used < max(20, self.evaluate.dim) and not self.finished:
-            used += self._teach(tutor)
-        self._settle(tutor, used, paid=_is_better(self._record, record))
+            used += self._advance(arm)
+        self._settle(arm, used, paid=_is_better(self._record, record))
 
-    def _teach(self, tutor: Tutor) -> int:
-        """Evaluate the tutor's next batch, and return its size."""
+    def _advance(self, arm: Arm) -> int:
+        """Evaluate the arm's next batch, and return its size."""
         with np.errstate(all="ignore"):  # searches meet infinite values
-            batch = tutor.lessons.send(tutor.answer)
-        before = self._state["best_values"].item(tutor.member)
-        tutor.answer, least = self._try(tutor.member, batch)
-        tutor.lowest = min(tutor.lowest, least)
+            batch = arm.steps.send(arm.answer)
+        before = self._state["best_values"].item(arm.member)
+        arm.answer, least = self._try(arm.member, batch)
+        arm.lowest = min(arm.lowest, least)
         if _is_better(least, before):
-            for other in self._tutors:
-                if other is not tutor:
-                    other.taught.discard(tutor.member)
+            for other in self._arms:
+                if other is not arm:
+                    other.searched.discard(arm.member)
         return len(batch)
 
-    def _settle(self, tutor: Tutor, evaluations: int, paid: bool) -> None:
+    def _settle(self, arm: Arm, evaluations: int, paid: bool) -> None:
         if not self._settings.adaptive:
-            return tutor.charge(evaluations)
-        best = self._state["bests"][tutor.member]
-        if paid and np.abs(best - self._landmark).max() > _ANOTHER_BASIN:
-            self._landmark, self._finder = best.copy(), tutor
-        tutor.charge_by_results(evaluations, paid, tutor is self._finder)
+            return arm.charge(evaluations)
+        best = self._state["bests"][arm.member]
+        if paid and np.abs(best - self._basin).max() > _ANOTHER_BASIN:
+            self._basin, self._finder = best.copy(), arm
+        arm.charge_by_results(evaluations, paid, arm is self._finder)
 
     def _call_for_polish(self) -> None:
         """Near the end, have the best member taken to the bottom of its basin."""
-        for tutor in self._tutors:
-            if tutor.search.polishes and self._state["best_values"].argmin() not in tutor.taught:
-                self._begin_lessons(tutor)
-                tutor.bill = min(other.bill for other in self._tutors)
-                tutor.charge(-self._last_stretch // 2)
+        for arm in self._arms:
+            if arm.method.polishes and self._state["best_values"].argmin() not in arm.searched:
+                self._restart(arm)
+                arm.usage = min(other.usage for other in self._arms)
+                arm.charge(-self._last_stretch // 2)
         self._last_stretch = 0
 
-    def _begin_lessons(self, tutor: Tutor) -> None:
-        tutor.lessons, tutor.answer = self._lessons(tutor), None
+    def _restart(self, arm: Arm) -> None:
+        arm.steps, arm.answer = self._searches(arm), None
 
-    def _lessons(self, tutor: Tutor) -> Lesson:
-        """Teach the best member that this tutor has not taught, again and again."""
+    def _searches(self, arm: Arm) -> Search:
+        """Improve the best member that this arm has not searched, again and again."""
 
         def rival() -> float:
-            behind = self._settings.share_record and tutor.lowest > self._record
+            behind = self._settings.share_record and arm.lowest > self._record
             return self._record if behind else math.inf
 
         while True:
             ranking = self._state["best_values"].argsort(kind="stable").tolist()
-            tutor.member = next((m for m in ranking if m not in tutor.taught), ranking[-1])
-            if tutor.member in tutor.taught:  # nobody is left, so the worst starts afresh
+            arm.member = next((m for m in ranking if m not in arm.searched), ranking[-1])
+            if arm.member in arm.searched:  # nobody is left, so the worst starts afresh
                 action = self._newcomer()
                 value = (yield action[None]).item()
             else:
-                action = self._state["bests"][tutor.member].copy()
-                value = self._state["best_values"].item(tutor.member)
-            tutor.taught.add(tutor.member)
-            tutor.lowest = value
+                action = self._state["bests"][arm.member].copy()
+                value = self._state["best_values"].item(arm.member)
+            arm.searched.add(arm.member)
+            arm.lowest = value
             peers, left = self.size - 1, self.evaluate.left
-            yield from tutor.search.lesson(
-                Pupil(action, value, peers, rival, tutor.insist, left, self._generator)
+            yield from arm.method.search(
+                Context(action, value, peers, rival, arm.promise, left, self._generator)
             )
 
     def _try(self, member: int, actions: Floats) -> tuple[Floats, float]:

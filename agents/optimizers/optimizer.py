@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from isl_envs import storage
 from isl_envs.agents.base import Learner, RoundByRound
 from isl_envs.agents.optimizers.evaluator import Evaluator
+from isl_envs.agents.state import Layout, Stored, check
 from isl_envs.arrays import Floats
 from isl_envs.optimization.box import Box
 
@@ -16,12 +17,23 @@ MAX_SIZE = 1_000_000
 MODELS = ("best", "random", "none")
 """Whom a newcomer can imitate."""
 
-Layout = dict[str, tuple[type, tuple[int, ...]]]
-"""The type and shape of each array of a state."""
+_COUNTERS: Layout = dict.fromkeys(
+    ["reset_seed", "fingerprint", "budget_began"], Stored(np.int64, (1,), low=0)
+)
+"""What an optimiser keeps once it has met an environment."""
 
 
 class Optimizer(Learner):
     """A learner whose members are points. It holds them as actions, in [-1, 1]."""
+
+    layout: ClassVar[Layout] = {
+        **dict.fromkeys(Box._fields, Stored(np.float64, ("dim",))),
+        "integral": Stored(np.bool_, ("dim",)),
+        "bests": Stored(np.float64, ("members", "dim"), -1, 1),
+        "best_values": Stored(np.float64, ("members",)),
+        "evaluations": Stored(np.int64, (1,), low=0),
+        "stream": Stored(np.uint64, (1,)),
+    }
 
     @property
     def best_value(self) -> float:
@@ -39,50 +51,32 @@ class Optimizer(Learner):
             raise ValueError(f"This {type(self).__name__} has not begun. Train it first.")
         return Box(*[self.state[name] for name in Box._fields])
 
-    def layout(self, rows: int, dim: int) -> Layout:
-        """A member's best action and value are all that every optimiser keeps."""
-        return {
-            **dict.fromkeys(Box._fields, (np.float64, (dim,))),
-            "integral": (np.bool_, (dim,)),
-            "bests": (np.float64, (rows, dim)),
-            "best_values": (np.float64, (rows,)),
-            "evaluations": (np.int64, (1,)),
-            "stream": (np.uint64, (1,)),
-        }
-
-    def is_sound(self) -> bool:
-        """Whether kernels can trust the state."""
-        shape = np.shape(self.state.get("bests", ()))
-        if len(shape) != 2 or 0 in shape:
-            return False
-        layout = self.layout(*shape)
-        counters = self.state.keys() & {"reset_seed", "fingerprint", "budget_began"}
-        layout |= dict.fromkeys(counters, (np.int64, (1,)))
-        found = {name: (array.dtype.type, array.shape) for name, array in self.state.items()}
-        return (
-            found == layout
-            and all(a.flags.c_contiguous and a.dtype.isnative for a in self.state.values())
-            and all(self.state[name][0] >= 0 for name in [*counters, "evaluations"])
-            and bool((np.abs(self.state["bests"]) <= 1).all())
-            and not np.isnan(self.state["best_values"]).any()
-        )
+    def check_state(self) -> None:
+        """Raise a `ValueError` unless kernels can trust the state."""
+        counters = {name: item for name, item in _COUNTERS.items() if name in self.state}
+        if 0 in (lengths := check(self.state, {**self.layout, **counters})).values():
+            raise ValueError(f"The learner's state is damaged: it has the lengths {lengths}.")
 
     @classmethod
     def load(cls, path: storage.PathLike, **changes: Any) -> Self:
+        """Read what `save` wrote at `path`. `changes` replace settings, and supply functions."""
         learner = super().load(path, **changes)
-        if learner.state and not learner.is_sound():
-            raise storage.DamagedFile(f"{path} does not hold the arrays of a {cls.__name__}.")
+        try:
+            if learner.state:
+                learner.check_state()
+        except ValueError as error:
+            raise storage.DamagedFile(f"{path}: {error}") from None
         return learner
 
     def evaluator(self, env: Any, seed: np.random.SeedSequence | None) -> Evaluator:
-        if self.state and not self.is_sound():
-            raise ValueError(f"The state of this {type(self).__name__} is damaged.")
+        if self.state:
+            self.check_state()
         evaluator = Evaluator(env, self.state, seed)
         self.stream(seed)
         return evaluator
 
 
-class Searchers(RoundByRound):
+class OptimizerRun(RoundByRound):
     """An optimiser at work."""
 
     columns: Mapping[str, type] = {"best": float, "population": int, "evaluations": int}

@@ -84,7 +84,7 @@ def learn(p: Particles, values: Floats) -> None:
 
 
 @kernel
-def fly(
+def play_rounds(
     p: Particles,
     coefficients: Coefficients,
     ring: bool,

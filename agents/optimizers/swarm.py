@@ -1,7 +1,7 @@
 """The paper's particle swarm: constriction PSO, constant or growing."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,32 +10,46 @@ from isl_envs.agents.base import SocialRule
 from isl_envs.agents.optimizers import particles
 from isl_envs.agents.optimizers.evaluator import Evaluator
 from isl_envs.agents.optimizers.moves import Coefficients, constriction
-from isl_envs.agents.optimizers.optimizer import MAX_SIZE, MODELS, Layout, Optimizer, Searchers
+from isl_envs.agents.optimizers.optimizer import MAX_SIZE, MODELS, Optimizer, OptimizerRun
 from isl_envs.agents.optimizers.particles import LEADER, MOVED, SEASONED, SIZE, Particles
+from isl_envs.agents.state import Layout, Stored
 from isl_envs.arrays import Floats
 from isl_envs.optimization.box import Box, real_array
-from isl_envs.optimization.search import checked_actions
+from isl_envs.optimization.copies import checked_actions
 
 _ROWS = ("positions", "velocities", "bests")
 
 
 @dataclass(kw_only=True, eq=False)
 class Swarm(Optimizer):
-    """Pass it to `train`, or drive it yourself with `begin`, `ask` and `tell`."""
+    """Constriction PSO. Pass it to `train`, or drive it yourself with `begin`, `ask` and `tell`.
+
+    Args:
+        size: The particles at the start.
+        max_size: Growth stops here.
+        topology: Who a particle hears from: everyone ("full"), or its two neighbours in a "ring".
+        model: Whom a newcomer imitates: the "best" particle, a "random" one, or "none".
+        social_rule: Replaces Equation 1 with `rule(newcomer, bests, values, generator)`.
+        chi: The constriction factor.
+        phi1: The pull of a particle's own best.
+        phi2: The pull of its neighbours' best.
+    """
 
     size: int = 100
-    """The particles at the start."""
     max_size: int = 1000
-    """Growth stops here."""
     topology: str = "full"
-    """Who a particle hears from: everyone, or its two neighbours in a "ring"."""
     model: str = "best"
-    """Whom a newcomer imitates: the "best" particle, a "random" one, or "none"."""
     social_rule: SocialRule | None = None
-    """Replaces Equation 1: (newcomer, others' bests, their values, generator) → the newcomer."""
     chi: float = 0.729
     phi1: float = 2.05
     phi2: float = 2.05
+
+    layout: ClassVar[Layout] = {
+        **Optimizer.layout,
+        "positions": Optimizer.layout["bests"],
+        "velocities": Stored(np.float64, ("members", "dim")),
+        "counts": Stored(np.int64, (particles.COUNTS,), low=0),
+    }
 
     def __post_init__(self) -> None:
         self.size = checks.integer("size", self.size, 1, MAX_SIZE)
@@ -47,23 +61,26 @@ class Swarm(Optimizer):
         for name in ("chi", "phi1", "phi2"):
             setattr(self, name, checks.number(name, getattr(self, name), 0, 100))
 
-    def start(self, env: Any, seed: np.random.SeedSequence | None) -> "Flight":
+    def start(self, env: Any, seed: np.random.SeedSequence | None) -> "SwarmRun":
         self.__post_init__()
         evaluate = self.evaluator(env, seed)
         if "positions" not in self.state:
-            self._found(evaluate.dim, evaluate.first_guess)
-        return Flight(self, evaluate)
+            self._create_particles(evaluate.dim, evaluate.first_guess)
+        return SwarmRun(self, evaluate)
 
     def begin(
         self, bounds: Any, *, seed: int | None = None, x0: Any = None, integrality: Any = None
     ) -> Self:
-        """Scatter a new swarm within `bounds`, ready for `ask`."""
+        """Scatter a new swarm within `bounds`, ready for `ask`.
+
+        `seed`, the first guess `x0` and `integrality` are as for `minimize`.
+        """
         box = Box.of(bounds, x0, integrality)
         seeds = rng.branch(checks.seed("seed", seed), "ask and tell")
         self._check_memory(box.dim)
         self.state, self.clock = box._asdict() | {"evaluations": np.zeros(1, np.int64)}, {}
         self.stream(seeds)
-        self._found(box.dim, None if x0 is None else box.origin_action)
+        self._create_particles(box.dim, None if x0 is None else box.origin_action)
         return self
 
     def ask(self) -> Floats:
@@ -73,7 +90,7 @@ class Swarm(Optimizer):
         return self.box.to_points(swarm.positions[: swarm.counts[SIZE]])
 
     def tell(self, values: Any) -> bool:
-        """Learn the values of the points that `ask` gave. Return whether the best improved."""
+        """Learn the `values` of the points that `ask` gave. Return whether the best improved."""
         swarm, values = self.particles, real_array("values", values)
         if not swarm.counts[MOVED]:
             raise ValueError("tell() must follow ask().")
@@ -102,23 +119,17 @@ class Swarm(Optimizer):
     def coefficients(self) -> Coefficients:
         return constriction(self.chi, self.phi1, self.phi2)
 
-    def layout(self, rows: int, dim: int) -> Layout:
-        arrays: Layout = dict.fromkeys(_ROWS, (np.float64, (rows, dim)))
-        return super().layout(rows, dim) | arrays | {"counts": (np.int64, (particles.COUNTS,))}
-
-    def is_sound(self) -> bool:
-        if not super().is_sound():
-            return False
-        swarm = self.particles
-        size, seasoned, leader = swarm.counts[[SIZE, SEASONED, LEADER]]
-        in_range = 0 <= leader < size <= len(swarm.bests) and 0 <= seasoned <= size
-        return bool(in_range and (np.abs(swarm.positions) <= 1).all())
+    def check_state(self) -> None:
+        super().check_state()
+        size, seasoned, leader = self.state["counts"][[SIZE, SEASONED, LEADER]]
+        if not (leader < size <= len(self.state["bests"]) and seasoned <= size):
+            raise ValueError("The learner's state is damaged: its counts contradict each other.")
 
     def _check_memory(self, dim: int) -> None:
         rows = max(self.size, self.max_size)
         checks.fits_in_memory("size or max_size × the dimension", 8 * len(_ROWS) * rows * dim)
 
-    def _found(self, dim: int, first_guess: Floats | None) -> None:
+    def _create_particles(self, dim: int, first_guess: Floats | None) -> None:
         """Create the primogenial particles, which have nobody to learn from."""
         self._check_memory(dim)
         self.state |= {name: np.zeros((self.size, dim)) for name in _ROWS}
@@ -151,7 +162,7 @@ class Swarm(Optimizer):
         return swarm
 
 
-class Flight(Searchers):
+class SwarmRun(OptimizerRun):
     """A swarm at work. In a round every particle moves, then all are evaluated."""
 
     def __init__(self, swarm: Swarm, evaluate: Evaluator) -> None:
@@ -159,7 +170,7 @@ class Flight(Searchers):
         self.particles, self.coefficients = swarm.particles, swarm.coefficients
         self._swarm, self._ring = swarm, swarm.topology == "ring"
         if env := evaluate.benchmark:
-            self._arena = env.problem.landscape(env.search.optima), env.search.episodes
+            self._benchmark = env.problem.landscape(env.search.optima), env.search.episodes
 
     @property
     def size(self) -> int:
@@ -181,8 +192,13 @@ class Flight(Searchers):
         if not self.fused:
             return super().advance(rounds)
         rows = np.empty((rounds, len(self.columns)))
-        played = particles.fly(
-            self.particles, self.coefficients, self._ring, *self._arena, self.evaluate.last, rows
+        played = particles.play_rounds(
+            self.particles,
+            self.coefficients,
+            self._ring,
+            *self._benchmark,
+            self.evaluate.last,
+            rows,
         )
         return rows[:played]
 

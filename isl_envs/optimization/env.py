@@ -1,23 +1,36 @@
 """Minimisation as a Gymnasium environment: an action proposes a point."""
 
+import math
+import reprlib
 import zlib
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
 
 from isl_envs import checks
 from isl_envs.arrays import Array, Floats, Image
-from isl_envs.optimization.episodes import record
-from isl_envs.optimization.problems import Benchmark, Objective, Problem
-from isl_envs.optimization.search import METADATA, Search, checked_actions
+from isl_envs.optimization.box import Box
+from isl_envs.optimization.copies import METADATA, Copies, checked_actions
+from isl_envs.optimization.episodes import Rules, record
+from isl_envs.optimization.problems import Benchmark, Call, Objective, Problem
 from isl_envs.viewer import Viewer
 
 _ONLY_COPY = np.zeros(1, np.int64)
 
 
-class SearchEnv(gymnasium.Env[Array, Array]):
+class MinimizationEnv(gymnasium.Env[Array, Array]):
+    """What the environments of this family share."""
+
     metadata = METADATA
+
+    def __new__(cls, *_: Any, **settings: Any) -> Self:
+        checks.keywords(cls.__name__, cls.__init__, settings)
+        return super().__new__(cls)
+
+
+class SearchEnv(MinimizationEnv):
     problem: Problem
 
     def __init__(self, problem: Problem, render_mode: str | None) -> None:
@@ -25,7 +38,7 @@ class SearchEnv(gymnasium.Env[Array, Array]):
         self.render_mode = render_mode
         self.problem, self.box = problem, problem.box
         self.dim, self.budget = problem.box.dim, problem.rules.budget
-        self.search = Search(problem, 1, drawn=render_mode is not None)
+        self.search = Copies(problem, 1, drawn=render_mode is not None)
         self.action_space = self.search.action_space
         self.observation_space = self.search.observation_space
         self._begun = False
@@ -92,12 +105,28 @@ class SearchEnv(gymnasium.Env[Array, Array]):
 
 
 class BenchmarkEnv(SearchEnv):
-    """A benchmark function. It takes the arguments of `Benchmark`."""
+    """A benchmark function, such as `isl/Ackley-v0`. An action proposes a point.
+
+    Args:
+        function: The benchmark's name in lower case. The id sets it.
+        dim: The number of variables.
+        budget: The evaluations in an episode.
+        instance: Fixes the optimum. `None` draws a new one at each reset.
+        render_mode: "rgb_array", "human" or `None`.
+    """
 
     problem: Benchmark
 
-    def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        super().__init__(checks.build(Benchmark, settings), render_mode)
+    def __init__(
+        self,
+        render_mode: str | None = None,
+        *,
+        function: str,
+        dim: int = 10,
+        budget: int = 1000,
+        instance: int | None = None,
+    ) -> None:
+        super().__init__(Benchmark(function, dim, budget, instance), render_mode)
 
     @property
     def optimum(self) -> Floats:
@@ -106,12 +135,55 @@ class BenchmarkEnv(SearchEnv):
 
 
 class ObjectiveEnv(SearchEnv):
-    """The user's function. It takes the arguments of `Objective`."""
+    """Your own function, as `isl/Objective-v0`. An action proposes a point.
+
+    Args:
+        fun: `fun(x, *args)` returns the number to minimise.
+        bounds: A (low, high) for each variable, or SciPy's `Bounds`.
+        budget: The evaluations in an episode. The default is 2,000 for each variable.
+        args: Further arguments of `fun`.
+        x0: A first guess, at which our optimisers start.
+        integrality: Which variables are integers.
+        vectorized: `fun` takes an array of shape (variables, points), and returns a value for each.
+        target: End the episode at a value this low.
+        patience: End it after this many evaluations without a lower value.
+        baseline: The value from which the first reward is measured.
+        resolution: Rewards follow the logarithm of values that are larger than this.
+        render_mode: "rgb_array", "human" or `None`.
+    """
 
     problem: Objective
 
-    def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        super().__init__(checks.build(Objective, settings), render_mode)
+    def __init__(
+        self,
+        render_mode: str | None = None,
+        *,
+        fun: Callable[..., Any] | None = None,
+        bounds: Any = None,
+        budget: int | None = None,
+        args: Any = (),
+        x0: Any = None,
+        integrality: Any = None,
+        vectorized: bool = False,
+        target: float | None = None,
+        patience: int | None = None,
+        baseline: float = 0.0,
+        resolution: float = 1.0,
+    ) -> None:
+        if not callable(fun):
+            raise checks.WrongType(f"fun must be a function to minimise, not {reprlib.repr(fun)}.")
+        call = Call(fun, tuple(args) if isinstance(args, tuple | list) else (args,))
+        box = Box.of(bounds, x0, integrality)
+        rules = Rules(
+            2000 * box.dim if budget is None else checks.integer("budget", budget, 1),
+            checks.number("baseline", baseline),
+            checks.number("resolution", resolution, 1e-300, 1e300),
+            -math.inf if target is None else checks.number("target", target),
+            checks.MAX_INTEGER if patience is None else checks.integer("patience", patience, 1),
+        )
+        start = None if x0 is None else box.origin_action
+        problem = Objective(call, box, rules, start, checks.flag("vectorized", vectorized))
+        super().__init__(problem, render_mode)
 
     def evaluate_batch(self, actions: Floats) -> Floats:
         arrived: list[float] = []

@@ -1,4 +1,4 @@
-"""The accounts of a search: its best point, its rewards and its observations."""
+"""The records of a search: its best point, its rewards and its observations."""
 
 import math
 from typing import NamedTuple
@@ -43,7 +43,7 @@ class Episodes(NamedTuple):
         self.best[copy] = math.inf
 
 
-class Outcome(NamedTuple):
+class Transition(NamedTuple):
     """What one step gives each copy."""
 
     observations: Array
@@ -74,8 +74,8 @@ def level(value: float, resolution: float) -> float:
 
 
 @kernel(allocates=False)
-def account(
-    episodes: Episodes, rules: Rules, copies: Ints, actions: Floats, values: Floats, out: Outcome
+def transition(
+    episodes: Episodes, rules: Rules, copies: Ints, actions: Floats, values: Floats, out: Transition
 ) -> None:
     """Count one evaluation for each of `copies`, and fill in their rows of the outcome."""
     dim = actions.shape[1]

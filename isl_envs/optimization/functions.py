@@ -6,7 +6,9 @@ It fills `terms` and then adds them up, because both of those loops vectorise.
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import numba
 
 from isl_envs.arrays import Floats
 from isl_envs.jit import kernel
@@ -15,8 +17,12 @@ from isl_envs.optimization.arithmetic import multiply_add, sin_pi_squared, total
 _SCHWEFEL_OPTIMUM = 420.9687463599821
 _SCHWEFEL_DEPTH = 418.9828872724337  # the paper rounds this to 418.9829
 
+Formula = Callable[[Floats, Floats, float, Floats], float]
+_inlined = kernel(allocates=False, forceinline=True)
+
 
 class Function(NamedTuple):
+    formula: Formula
     radius: float
     """Each variable spans [-radius, radius]."""
     ceiling: Callable[[int], float]
@@ -25,15 +31,18 @@ class Function(NamedTuple):
     """Each coordinate of the optimum, for a function that cannot be shifted."""
 
 
-FUNCTIONS = {  # in the order of the branches in `evaluate`
-    "ackley": Function(32.0, lambda n: 20 + math.e),
-    "rastrigin": Function(5.12, lambda n: n * (10.24**2 + 20)),
-    "rosenbrock": Function(30.0, lambda n: n * 101 * (61**2 + 61) ** 2),
-    "schwefel": Function(500.0, lambda n: n * 838, _SCHWEFEL_OPTIMUM),
-    "step": Function(5.12, lambda n: n * 11),
-    "sphere": Function(100.0, lambda n: n * 200**2),
-    "griewank": Function(600.0, lambda n: n * 360 + 2),
-}
+FUNCTIONS: dict[str, Function] = {}
+
+
+def benchmark(*facts: Any) -> Callable[[Formula], Formula]:
+    """Compile a formula, and list it under its name with the other fields of `Function`."""
+
+    def register(formula: Formula) -> Formula:
+        compiled = _inlined(formula)
+        FUNCTIONS[formula.__name__] = Function(compiled, *facts)
+        return compiled
+
+    return register
 
 
 class Landscape(NamedTuple):
@@ -48,29 +57,7 @@ class Landscape(NamedTuple):
     """Room for one row of work."""
 
 
-@kernel(allocates=False)
-def evaluate(landscape: Landscape, actions: Floats, values: Floats) -> None:
-    """Fill `values` with those of the first actions."""
-    kind, radius, optima, terms = landscape
-    for i in range(len(values)):
-        a, o = actions[i], optima[i if len(optima) > 1 else 0]
-        if kind == 0:
-            values[i] = ackley(a, o, radius, terms)
-        elif kind == 1:
-            values[i] = rastrigin(a, o, radius, terms)
-        elif kind == 2:
-            values[i] = rosenbrock(a, o, radius, terms)
-        elif kind == 3:
-            values[i] = schwefel(a, radius, terms)
-        elif kind == 4:
-            values[i] = step(a, o, radius, terms)
-        elif kind == 5:
-            values[i] = sphere(a, o, radius, terms)
-        else:
-            values[i] = griewank(a, o, radius, terms)
-
-
-@kernel(allocates=False, forceinline=True)
+@benchmark(32.0, lambda n: 20 + math.e)
 def ackley(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     """20 + e − 20 exp(−0.2 √(mean z²)) − exp(mean cos 2πz), with cos 2πz = 1 − 2 sin² πz."""
     distance = math.sqrt(sphere(a, o, radius, terms) / len(a))
@@ -80,7 +67,7 @@ def ackley(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     return 20.0 * (1.0 - math.exp(-0.2 * distance)) + math.e * (1.0 - math.exp(-2.0 * ripples))
 
 
-@kernel(allocates=False, forceinline=True)
+@benchmark(5.12, lambda n: n * (10.24**2 + 20))
 def rastrigin(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     """Σ z² + 10 − 10 cos 2πz."""
     for j in range(len(a)):
@@ -89,7 +76,7 @@ def rastrigin(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     return total(terms)
 
 
-@kernel(allocates=False, forceinline=True)
+@benchmark(30.0, lambda n: n * 101 * (61**2 + 61) ** 2)
 def rosenbrock(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     """Σ 100 (xⱼ₊₁ − xⱼ²)² + (xⱼ − 1)², with x = z + 1."""
     for j in range(len(a) - 1):
@@ -99,8 +86,8 @@ def rosenbrock(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     return total(terms[:-1])
 
 
-@kernel(allocates=False, forceinline=True)
-def schwefel(a: Floats, radius: float, terms: Floats) -> float:
+@benchmark(500.0, lambda n: n * 838, _SCHWEFEL_OPTIMUM)
+def schwefel(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     """Σ 418.98… − x sin √|x|, with sin θ = 1 − 2 sin²(θ/2 − π/4)."""
     for j in range(len(a)):
         terms[j] = math.sqrt(abs(radius * a[j]))
@@ -110,7 +97,7 @@ def schwefel(a: Floats, radius: float, terms: Floats) -> float:
     return max(total(terms), 0.0)  # rounding may dip just under the minimum
 
 
-@kernel(allocates=False, forceinline=True)
+@benchmark(5.12, lambda n: n * 11)
 def step(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     """6n + Σ ⌊|z| − 5.12⌋."""
     for j in range(len(a)):
@@ -118,7 +105,7 @@ def step(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     return 6.0 * len(a) + total(terms)
 
 
-@kernel(allocates=False, forceinline=True)
+@benchmark(100.0, lambda n: n * 200**2)
 def sphere(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     """Σ z²."""
     for j in range(len(a)):
@@ -127,7 +114,7 @@ def sphere(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     return total(terms)
 
 
-@kernel(allocates=False, forceinline=True)
+@benchmark(600.0, lambda n: n * 360 + 2)
 def griewank(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     """1 + Σ z² / 4000 − Π cos(zⱼ / √j)."""
     bowl = sphere(a, o, radius, terms) / 4000.0
@@ -138,3 +125,24 @@ def griewank(a: Floats, o: Floats, radius: float, terms: Floats) -> float:
     for j in range(len(a)):
         product *= terms[j]
     return bowl + (1.0 - product)
+
+
+def _switch(first: Formula, *others: Formula) -> Any:
+    """Branches that call a formula by its place. Passing the formula itself defeats the cache."""
+    rest = _switch(*others) if others else numba.njit(lambda *_: math.nan)
+
+    def value(kind: int, a: Floats, o: Floats, radius: float, terms: Floats) -> float:
+        return rest(kind - 1, a, o, radius, terms) if kind else first(a, o, radius, terms)
+
+    return numba.njit(value, forceinline=True, _nrt=False)
+
+
+_value = _switch(*[function.formula for function in FUNCTIONS.values()])
+
+
+@kernel(allocates=False)
+def evaluate(landscape: Landscape, actions: Floats, values: Floats) -> None:
+    """Fill `values` with those of the first actions."""
+    kind, radius, optima, terms = landscape
+    for i in range(len(values)):
+        values[i] = _value(kind, actions[i], optima[i if len(optima) > 1 else 0], radius, terms)

@@ -1,7 +1,5 @@
-"""What is minimised: a benchmark, or the user's function. Their arguments are the environments'."""
+"""What is minimised: a benchmark, or the user's function."""
 
-import math
-import reprlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -22,7 +20,7 @@ class Problem(ABC):
     box: Box
     rules: Rules
     name: str
-    start: Floats | None = None
+    start: Floats | None
     """The action of the user's first guess."""
 
     def hide_optimum(self, generator: np.random.Generator) -> Floats:
@@ -35,11 +33,11 @@ class Problem(ABC):
 
 
 class Benchmark(Problem):
-    def __init__(
-        self, function: str, dim: int = 10, budget: int = 1000, instance: int | None = None
-    ) -> None:
+    start = None
+
+    def __init__(self, function: str, dim: int, budget: int, instance: int | None) -> None:
         self.name = checks.choice("function", function, functions.FUNCTIONS)
-        radius, ceiling, _ = functions.FUNCTIONS[function]
+        _, radius, ceiling, _ = functions.FUNCTIONS[function]
         dim = checks.integer("dim", dim, 2 if function == "rosenbrock" else 1, MAX_DIM)
         self.box = Box.of(np.tile([-radius, radius], (dim, 1)))
         self.rules = Rules(checks.integer("budget", budget, 1), float(ceiling(dim)), 1e-8)
@@ -63,53 +61,31 @@ class Benchmark(Problem):
         return values
 
 
+@dataclass(eq=False)
 class Objective(Problem):
-    name = "objective"
+    call: "Call"
+    box: Box
+    rules: Rules
+    start: Floats | None
+    vectorized: bool
+    map: Map = map
+    """What applies a scalar function to points. A pool's `map` can take its place."""
 
-    def __init__(
-        self,
-        fun: Callable[..., Any] | None = None,
-        bounds: Any = None,
-        budget: int | None = None,
-        *,
-        args: Any = (),
-        x0: Any = None,
-        integrality: Any = None,
-        vectorized: bool = False,
-        target: float | None = None,
-        patience: int | None = None,
-        baseline: float = 0.0,
-        resolution: float = 1.0,
-    ) -> None:
-        if not callable(fun):
-            raise checks.WrongType(f"fun must be a function to minimise, not {reprlib.repr(fun)}.")
-        self.box = Box.of(bounds, x0, integrality)
-        self.start = None if x0 is None else self.box.origin_action
-        self.rules = Rules(
-            2000 * self.box.dim if budget is None else checks.integer("budget", budget, 1),
-            checks.number("baseline", baseline),
-            checks.number("resolution", resolution, 1e-300, 1e300),
-            -math.inf if target is None else checks.number("target", target),
-            checks.MAX_INTEGER if patience is None else checks.integer("patience", patience, 1),
-        )
-        self.vectorized = checks.flag("vectorized", vectorized)
-        self.map: Map = map
-        """What applies a scalar function to points. A pool's `map` can take its place."""
-        self._call = _Call(fun, tuple(args) if isinstance(args, tuple | list) else (args,))
+    name = "objective"
 
     def each(self, actions: Floats) -> Iterable[float]:
         """The values, one by one as they come. The function may do as it likes to its argument."""
         points = self.box.to_points(actions)
         if self.vectorized:
-            return self._call.on_columns(points.T)
-        return self.map(self._call.on_point, points)
+            return self.call.on_columns(points.T)
+        return self.map(self.call.on_point, points)
 
     def values(self, actions: Floats, optima: Floats) -> Floats:
         return np.array(list(self.each(actions)), float)
 
 
 @dataclass(frozen=True)
-class _Call:
+class Call:
     """The user's function with its arguments. This is all that a worker is sent."""
 
     fun: Callable[..., Any]

@@ -10,16 +10,19 @@ from gymnasium.vector.utils import batch_space
 
 from isl_envs import checks
 from isl_envs.arrays import Array, Image
-from isl_envs.optimization.problems import Benchmark, Objective, Problem
-from isl_envs.optimization.search import METADATA, Search, checked_actions
+from isl_envs.optimization.copies import METADATA, Copies, checked_actions
+from isl_envs.optimization.env import BenchmarkEnv, ObjectiveEnv
 
 MAX_COPIES = 100_000
 
 
 class SearchVectorEnv(VectorEnv[Array, Array, Array]):
-    """Gives what Gymnasium's `SyncVectorEnv` gives over the single environment, seeds included."""
+    """Gives what Gymnasium's `SyncVectorEnv` gives over the single environment, seeds included.
 
-    problem_type: type[Problem]
+    It holds `num_envs` copies. `render_mode` and the `settings` are the single environment's.
+    """
+
+    single: type[BenchmarkEnv | ObjectiveEnv]
 
     def __init__(self, num_envs: int = 1, render_mode: str | None = None, **settings: Any) -> None:
         self.metadata = METADATA | {
@@ -28,8 +31,8 @@ class SearchVectorEnv(VectorEnv[Array, Array, Array]):
         }
         self.num_envs = checks.integer("num_envs", num_envs, 1, MAX_COPIES)
         self.render_mode = checks.choice("render_mode", render_mode, [None, "rgb_array"])
-        problem = checks.build(self.problem_type, settings)
-        self.search = Search(problem, self.num_envs, drawn=render_mode is not None)
+        problem = self.single(**settings).problem
+        self.search = Copies(problem, self.num_envs, drawn=render_mode is not None)
         self.single_action_space = self.search.action_space
         self.single_observation_space = self.search.observation_space
         self.action_space = batch_space(self.single_action_space, self.num_envs)
@@ -90,8 +93,8 @@ class SearchVectorEnv(VectorEnv[Array, Array, Array]):
 
 
 class BenchmarkVectorEnv(SearchVectorEnv):
-    problem_type = Benchmark
+    single = BenchmarkEnv
 
 
 class ObjectiveVectorEnv(SearchVectorEnv):
-    problem_type = Objective
+    single = ObjectiveEnv

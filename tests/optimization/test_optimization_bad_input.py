@@ -136,7 +136,7 @@ def test_tell_and_social_rules_work_or_refuse(value):
     with contextlib.suppress(ValueError):
         swarm.tell(value)
         swarm.add_particle()
-    assert swarm.is_sound()
+    swarm.check_state()
 
 
 @given(

@@ -132,7 +132,7 @@ def test_joins_follow_stagnation_and_their_evaluations_count(k):
 def test_in_a_ring_news_moves_one_neighbour_a_round(joins):
     def informed(rounds):
         """Which particles move differently because particle 0 found something?"""
-        flights = []
+        asked = []
         for news in (0.0, -100.0):
             swarm = Swarm(size=11 - joins, topology="ring", model="none")
             swarm.begin([(-1, 1)] * 4, seed=0).ask()
@@ -144,8 +144,8 @@ def test_in_a_ring_news_moves_one_neighbour_a_round(joins):
             for later in range(1, rounds):  # now everyone improves, and those nearer to 0 more so
                 swarm.ask()
                 swarm.tell(-1000.0 * later + np.minimum(np.arange(11), 11 - np.arange(11)))
-            flights.append(swarm.ask())
-        return set(np.flatnonzero((flights[0] != flights[1]).any(axis=1)))
+            asked.append(swarm.ask())
+        return set(np.flatnonzero((asked[0] != asked[1]).any(axis=1)))
 
     assert informed(1) == {10, 0, 1}
     assert informed(2) == {9, 10, 0, 1, 2}
@@ -250,7 +250,7 @@ def test_growth_beats_constant_sizes_on_step():
 def test_fixed_policies_in_swarm_control_equal_the_loops_schedules(policy, schedule):
     env = gym.make("isl/SwarmControl-v0", dim=11, budget=1003, instance=0)
     observation, _ = env.reset(seed=0)
-    twin = env.unwrapped._flight._swarm.copy()
+    twin = env.unwrapped._run._swarm.copy()
     twin.clock = {"rounds": 1, "since_join": 1, "stagnant": 0, "best": twin.best_value}
     expected = train(make(), twin, schedule=schedule).history
     rewards, first = [], twin.best_value

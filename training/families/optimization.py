@@ -1,20 +1,17 @@
 """Studies on the benchmarks, the user's own function, and the control of a swarm."""
 
-import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import numpy as np
 
 from isl_envs.agents.base import Learner
-from isl_envs.agents.optimizers.optimizer import Optimizer, Searchers
+from isl_envs.agents.optimizers.optimizer import Optimizer, OptimizerRun
 from isl_envs.arrays import Image
-from isl_envs.optimization import OBJECTIVE, SWARM_CONTROL
-from isl_envs.optimization.problems import Benchmark, Objective
+from isl_envs.optimization import OBJECTIVE
 from isl_envs.training.families.base import Family, thinned
 from isl_envs.training.loop import Result, train
-from isl_envs.training.optimize.control import SwarmControlEnv
 from isl_envs.training.progress import Progress
 from isl_envs.training.records import Case, Measure, Problem, Run
 
@@ -44,10 +41,6 @@ class OptimizationFamily(Family):
             del settings[self.drawn]
         return super().construct(env_id, settings)
 
-    def env_parameters(self, env_id: str) -> Mapping[str, inspect.Parameter]:
-        takers = {OBJECTIVE: Objective, SWARM_CONTROL: SwarmControlEnv}
-        return inspect.signature(takers.get(env_id, Benchmark)).parameters
-
     def record(self, env: Any, result: Result[Any]) -> Run:
         return Run(result.metrics, thinned(result))
 
@@ -71,17 +64,17 @@ class OptimizationFamily(Family):
             short = {"budget": min(env.unwrapped.budget, REPLAY_BUDGET + 20 * _size(learner))}
             flat = {} if case.env["id"] == OBJECTIVE else {"dim": 2}
             env = self.make_env(case, seed, render_mode="rgb_array", **short, **flat)
-        film = _Film(env)
+        recorder = _Recorder(env)
         schedule = self.make_schedule(case)
-        train(film, learner, schedule=schedule, seed=seed, callbacks=film.follow)
-        return film.frames
+        train(recorder, learner, schedule=schedule, seed=seed, callbacks=recorder.follow)
+        return recorder.frames
 
 
 def _size(learner: Learner) -> int:
     return int(learner.settings.get("size", 1))
 
 
-class _Film(gymnasium.Wrapper[Any, Any, Any, Any]):
+class _Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Takes frames as an episode goes by: often at first, when most happens."""
 
     def __init__(self, env: Any) -> None:
@@ -91,7 +84,7 @@ class _Film(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._due = env.unwrapped.budget * np.linspace(0, 1, REPLAY_FRAMES) ** 2
 
     def follow(self, progress: Progress) -> None:
-        if isinstance(progress.population, Searchers):
+        if isinstance(progress.population, OptimizerRun):
             self._members = progress.population.members.copy()
 
     def step(self, action: Any) -> Any:

@@ -152,9 +152,13 @@ def _progress_bar(env: ObjectiveEnv) -> Iterator[Callback]:
     from rich import progress as bars
 
     columns = bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
-    with bars.Progress("{task.description}", *columns, console=console.Console(stderr=True)) as bar:
-        task = bar.add_task("", total=env.budget)
-        yield lambda _: bar.update(task, completed=env.evaluations, description=f"{env.best:.6g}")
+    with bars.Progress(
+        "{function.description}", *columns, console=console.Console(stderr=True)
+    ) as bar:
+        function = bar.add_task("", total=env.budget)
+        yield lambda _: bar.update(
+            function, completed=env.evaluations, description=f"{env.best:.6g}"
+        )
 
 
 @contextmanager

@@ -7,7 +7,7 @@ import numpy as np
 
 from isl_envs import checks, rng
 from isl_envs.agents.base import Learner, Population
-from isl_envs.agents.optimizers.optimizer import Searchers
+from isl_envs.agents.optimizers.optimizer import OptimizerRun
 from isl_envs.arrays import Array, Floats
 from isl_envs.training.optimize.control import FEATURES, SwarmControlEnv, saturate
 
@@ -21,16 +21,18 @@ class FixedSchedule(Learner):
     """Leaves the coefficients alone, and joins as `OnStagnation(k)` or `Every(k)` would.
 
     It has nothing to learn, so `train` plays one episode.
+
+    Args:
+        k: The rounds to wait before a join.
+        joins: "on stagnation", "every" or "never".
     """
 
     k: int = 1
     joins: str = "on stagnation"
-    """Or "every", or "never"."""
 
     def __post_init__(self) -> None:
-        self.k = checks.integer(
-            "k", self.k, 1, 10_000
-        )  # the most that a float32 feature tells apart
+        # A float32 feature tells no longer waits apart.
+        self.k = checks.integer("k", self.k, 1, 10_000)
         checks.choice("joins", self.joins, ["on stagnation", "every", "never"])
 
     def act(self, observation: Array) -> Array:
@@ -55,7 +57,7 @@ class FixedSchedule(Learner):
 class _Episode(Population):
     """A round is one step."""
 
-    columns = Searchers.columns
+    columns = OptimizerRun.columns
     minimises = thin_history = True
 
     def __init__(self, policy: FixedSchedule, env: Any, seed: int) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from isl_envs import checks, rng
 from isl_envs.agents.base import Learner, bare
-from isl_envs.agents.optimizers.optimizer import Searchers
+from isl_envs.agents.optimizers.optimizer import OptimizerRun
 from isl_envs.optimization.env import SearchEnv
 from isl_envs.optimization.functions import FUNCTIONS
 from isl_envs.optimization.problems import Benchmark
@@ -69,7 +69,7 @@ class Account(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 
 class Minimisation(Account):
-    columns = Searchers.columns
+    columns = OptimizerRun.columns
     minimises = True
 
     def __init__(self, env: Env, learner: Learner, seed: int) -> None:

@@ -14,23 +14,23 @@ from isl_envs.jit import kernel
 
 T = TypeVar("T")
 Asking = Generator[Floats, Floats, T]
-Lesson = Asking[None]
+Search = Asking[None]
 
 BLOCK = 128
 """The most variables that one batch probes, which keeps memory linear in the dimension."""
 
 
-class Pupil(NamedTuple):
-    """A member as its lesson begins, with what it knows of the others."""
+class Context(NamedTuple):
+    """A member as its search begins, with what it knows of the others."""
 
     action: Floats
     value: float
     peers: int
     """How many other members there are."""
     rival: Callable[[], float]
-    """The best value at the moment of the call, or infinity if this lesson holds it."""
-    insist: Callable[[bool], None]
-    """Claims, or stops claiming, that the lesson will pay although nothing has improved yet."""
+    """The best value at the moment of the call, or infinity if this search holds it."""
+    promise: Callable[[bool], None]
+    """Claims, or stops claiming, that the search will pay although nothing has improved yet."""
     evaluations_left: int
     generator: np.random.Generator
 

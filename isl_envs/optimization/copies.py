@@ -9,7 +9,7 @@ from gymnasium import spaces
 from isl_envs import checks
 from isl_envs.arrays import Floats, Image, Ints
 from isl_envs.optimization.box import real_array
-from isl_envs.optimization.episodes import FEATURES, Episodes, Outcome, account, confine
+from isl_envs.optimization.episodes import FEATURES, Episodes, Transition, confine, transition
 from isl_envs.optimization.problems import Problem
 
 METADATA: dict[str, Any] = {
@@ -21,7 +21,7 @@ METADATA: dict[str, Any] = {
 _TRAIL = 500
 
 
-class Search:
+class Copies:
     def __init__(self, problem: Problem, copies: int, drawn: bool) -> None:
         dim = problem.box.dim
         checks.fits_in_memory("num_envs × dim", 100 * copies * dim)
@@ -39,17 +39,17 @@ class Search:
         if self._trails:
             self._trails[copy].clear()
 
-    def blank(self) -> Outcome:
+    def blank(self) -> Transition:
         """An outcome of zeros. Its observation is that of an episode that has just begun."""
         copies, dim = self.optima.shape
         observations = np.zeros((copies, 2 * dim + FEATURES), np.float32)
-        return Outcome(observations, np.zeros(copies), np.zeros(copies, bool))
+        return Transition(observations, np.zeros(copies), np.zeros(copies, bool))
 
-    def step(self, copies: Ints, actions: Floats) -> tuple[Outcome, Floats]:
+    def step(self, copies: Ints, actions: Floats) -> tuple[Transition, Floats]:
         """Evaluate one checked action for each of `copies`. Return the outcome and the values."""
         optima = self.optima if len(copies) == len(self.optima) else self.optima[copies]
         values, outcome = self.problem.values(actions, optima), self.blank()
-        account(self.episodes, self.problem.rules, copies, actions, values, outcome)
+        transition(self.episodes, self.problem.rules, copies, actions, values, outcome)
         if self._trails:
             for copy, action, value in zip(copies, actions, values, strict=True):
                 self._trails[copy].append(np.append(np.append(action, 0)[:2], value))
