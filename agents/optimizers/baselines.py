@@ -4,7 +4,6 @@ The libraries own their loops, so one call of `advance` spends the whole budget.
 problem's own units, as their defaults assume, and start again whenever they finish early.
 """
 
-import contextlib
 import warnings
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -34,8 +33,11 @@ class BoundedFunction(NamedTuple):
         return self.values(point[None]).item()
 
 
-class _Spent(Exception):
-    """Leaves a library's loop when the episode ends."""
+class _Leave(Exception):
+    """Leaves a library's loop: when the episode ends, or with the user's error as its cause.
+
+    SciPy would replace some kinds of error with its own.
+    """
 
 
 class Baseline(Optimizer):
@@ -67,10 +69,14 @@ class DualAnnealing(Baseline):
     def search(self, function: BoundedFunction) -> None:
         from scipy.optimize import dual_annealing
 
-        limits = {"maxiter": function.budget, "maxfun": function.budget}
-        dual_annealing(
-            function.value, function.bounds, x0=function.x0, rng=function.generator, **limits
-        )
+        _, bounds, x0, budget, generator = function
+        try:
+            dual_annealing(
+                function.value, bounds, x0=x0, rng=generator, maxiter=budget, maxfun=budget
+            )
+        except ValueError as error:
+            if "NaN" not in str(error):  # it gives up after 1,000 starts without a finite value
+                raise
 
 
 @dataclass(kw_only=True, eq=False)
@@ -113,21 +119,30 @@ class CMAES(Baseline):
         values, bounds, x0, _, generator = function
         low, width = bounds[:, 0], bounds[:, 1] - bounds[:, 0]
         starts = [] if x0 is None else [(x0 - low) / width]
-        options = {"bounds": [0, 1], "seed": np.nan, "verbose": -9, "verb_log": 0, "verb_disp": 0}
-        users_state = np.random.get_state()  # noqa: NPY002 (pycma draws from the global stream)
-        np.random.seed(generator.integers(2**32))  # noqa: NPY002
-        try:
-            cma.fmin2(
-                None,
-                lambda: starts.pop() if starts else generator.uniform(0.1, 0.9, len(bounds)),
-                0.2,
-                options | {"signals_filename": ""},
-                parallel_objective=lambda units: values(low + width * np.array(units)).tolist(),
-                restarts=9,
-                bipop=True,
-            )
-        finally:
-            np.random.set_state(users_state)  # noqa: NPY002
+        options = {
+            "bounds": [0, 1], "verbose": -9, "verb_log": 0, "verb_disp": 0, "signals_filename": "",
+            "seed": np.nan, "randn": lambda *shape: generator.standard_normal(shape),
+        }  # fmt: skip
+
+        def run(sigma: float, **settings: float) -> Any:
+            start = starts.pop() if starts else generator.uniform(0.1, 0.9, len(bounds))
+            strategy = cma.CMAEvolutionStrategy(start, sigma, options | settings)
+            while not strategy.stop():
+                units = strategy.ask()
+                strategy.tell(units, values(low + width * np.array(units)).tolist())
+            return strategy
+
+        # These are the restarts of `cma.fmin2`, which would draw from NumPy's global stream.
+        first = run(0.2)
+        usual, iterations = first.popsize, first.opts["maxiter"]
+        small, large = first.countevals, 0
+        for growth in 2 ** np.arange(1, 10):
+            while small < large:
+                popsize = int(usual * growth ** (generator.uniform() ** 2))
+                sigma = 0.2 * 0.01 ** generator.uniform()
+                maxiter = min(iterations, 0.5 * large / popsize)
+                small += run(sigma, popsize=popsize, maxiter=maxiter).countevals
+            large += run(0.2, popsize=int(usual * growth), maxiter=iterations).countevals
 
 
 class BaselineRun(OptimizerRun):
@@ -135,7 +150,7 @@ class BaselineRun(OptimizerRun):
 
     def __init__(self, learner: Baseline, evaluate: Evaluator) -> None:
         super().__init__(learner, evaluate)
-        self._baseline, self._state, self.fused = learner, learner.state, False
+        self._baseline, self._state = learner, learner.state
         self._state.setdefault("bests", np.zeros((1, evaluate.dim)))
         self._state.setdefault("best_values", np.full(1, np.inf))
         self._stride = min(max(evaluate.left // _ROWS, 1), 1000)
@@ -157,24 +172,32 @@ class BaselineRun(OptimizerRun):
         reach = np.where(box.half_width, box.half_width, 1)
         centre = box.high / 2 + box.low / 2
         bounds = np.column_stack([centre - reach, centre + reach])
-        x0 = None if x0 is None else np.clip(x0, *bounds.T)
+        inside = (1 - 1e-9) * reach  # SciPy's rounding can put a guess on a bound beyond it
+        x0 = None if x0 is None else np.clip(x0, centre - inside, centre + inside)
         self._baseline.search(
             BoundedFunction(self._values, bounds, x0, self.evaluate.left, generator)
         )
 
     def advance(self, rounds: int) -> Floats:
-        with contextlib.suppress(_Spent):
+        try:
             while True:
                 self.play()
+        except _Leave as leave:
+            error = leave.__cause__
+        if error:
+            raise error
         return np.array([*self._rows, self.figures()], float)
 
     def _values(self, points: Floats) -> Floats:
         actions = self.evaluate.box.to_action(points)
-        values: Floats = np.fmin(self.evaluate(actions), np.inf)
+        try:
+            values: Floats = np.fmin(self.evaluate(actions), np.inf)
+        except Exception as error:
+            raise _Leave from error
         if values[winner := values.argmin()] < self._state["best_values"][0]:
             self._state["best_values"][0], self._state["bests"][0] = values[winner], actions[winner]
         if self.finished:
-            raise _Spent
+            raise _Leave from None
         if not self._rows or self.evaluate.count[0] >= self._rows[-1][1] + self._stride:
             self._rows.append(self.figures())
         return values

@@ -9,7 +9,7 @@ from isl_envs import checks, rng
 from isl_envs.agents.base import bare
 from isl_envs.arrays import Array, Floats
 from isl_envs.optimization.box import Box
-from isl_envs.optimization.env import BenchmarkEnv, ObjectiveEnv, SearchEnv
+from isl_envs.optimization.env import BenchmarkEnv, ObjectiveEnv, SearchEnv, step_unchanged
 
 
 class Evaluator:
@@ -18,9 +18,8 @@ class Evaluator:
     def __init__(
         self, env: Any, state: dict[str, Array], seed: np.random.SeedSequence | None
     ) -> None:
-        self.dim = _dimension(env)
-        self._env = env
-        inner = bare(env)
+        space, inner = _action_space(env), bare(env)
+        self._env, self._state, self.dim = env, state, space.shape[0]
         plain = type(inner) in (BenchmarkEnv, ObjectiveEnv) and inner.render_mode is None
         self.direct: SearchEnv | None = inner if plain else None
         """The environment, if no wrapper, subclass or picture needs to see each step."""
@@ -29,17 +28,23 @@ class Evaluator:
         )
 
         ours = env.unwrapped if isinstance(env.unwrapped, SearchEnv) else None
-        same_actions = ours is not None and ours.dim == self.dim
-        self.box: Box = env.unwrapped.box if same_actions else Box.of([(-1, 1)] * self.dim)
-        self.first_guess: Floats | None = env.unwrapped.problem.start if same_actions else None
+        # Where the actions are not ours, points are in the units of the action space.
+        self._our_actions = ours is not None and ours.dim == self.dim
+        self.box: Box = (
+            env.unwrapped.box
+            if self._our_actions
+            else Box.of(np.column_stack([space.low, space.high]))
+        )
+        self.first_guess: Floats | None = env.unwrapped.problem.start if self._our_actions else None
 
         # A resumed learner repeats its reset, so that `instance=None` draws the same problem.
         state.setdefault("reset_seed", np.array([rng.as_int(rng.branch(seed, "environment"))]))
-        env.reset(seed=int(state["reset_seed"][0]))
+        self.reset()
         fingerprint = np.array([ours.fingerprint if ours else 0])
-        problem = {"low": self.box.low, "high": self.box.high, "fingerprint": fingerprint}
-        if not all(np.array_equal(state.setdefault(k, v), v) for k, v in problem.items()):
-            raise ValueError("This learner was trained on another problem. Start a new one.")
+        problem = {name: getattr(self.box, name) for name in ("low", "high", "half_width")}
+        for name, array in (problem | {"fingerprint": fingerprint}).items():
+            if not np.array_equal(state.setdefault(name, array), array):
+                raise ValueError("This learner was trained on another problem. Start a new one.")
         state.update(self.box._asdict())
 
         budget = ours.budget if ours else checks.MAX_INTEGER
@@ -54,22 +59,39 @@ class Evaluator:
     def left(self) -> int:
         return self.last - int(self.count.item())
 
+    @property
+    def has_memory(self) -> bool:
+        """Whether the episode holds anything that a new one would lack: wrappers, or patience."""
+        return not self.direct or self.direct.problem.rules.patience < checks.MAX_INTEGER
+
+    def reset(self) -> None:
+        self._env.reset(seed=int(self._state["reset_seed"][0]))
+
     def __call__(self, actions: Floats) -> Floats:
         """The values of as many of `actions` as the episode allows."""
-        actions = actions[: self.left]
-        if self.direct:
-            values, over = self.direct.evaluate_batch(actions), bool(self.direct.ending)
-        else:
-            values, over = self._step_through(actions)
+        values, over = self._evaluate(actions[: self.left])
         self.count[0] += len(values)
         if over:
             self.last = int(self.count[0])
         return values
 
-    def _step_through(self, actions: Floats) -> tuple[Floats, bool]:
+    def uncounted(self, action: Floats) -> float:
+        """The value of an action, before the episode proper. Call `reset` afterwards."""
+        values, over = self._evaluate(action[None])
+        if over:
+            self._env.reset()
+        return values.item()
+
+    def _evaluate(self, actions: Floats) -> tuple[Floats, bool]:
+        if self.direct:
+            return self.direct.evaluate_batch(actions), bool(self.direct.ending)
         values = np.empty(len(actions))
         for i, action in enumerate(actions):
-            _, _, terminated, truncated, info = self._env.step(action.copy())
+            _, _, terminated, truncated, info = (
+                step_unchanged(self._env, action)
+                if self._our_actions
+                else self._env.step(self.box.to_point(action))
+            )
             if "value" not in info:
                 raise ValueError("An optimiser needs each step's value in info['value'].")
             values[i] = info["value"]
@@ -78,16 +100,11 @@ class Evaluator:
         return values, False
 
 
-def _dimension(env: Any) -> int:
+def _action_space(env: Any) -> spaces.Box:
     space = getattr(env, "action_space", None)
-    if not (
-        isinstance(space, spaces.Box)
-        and len(space.shape) == 1
-        and (space.low <= -1).all()
-        and (space.high >= 1).all()
-    ):
+    if not (isinstance(space, spaces.Box) and len(space.shape) == 1):
         raise checks.WrongType(
-            "An optimiser needs one environment whose actions are points in [-1, 1], "
+            "An optimiser needs one environment whose actions are points, "
             f"such as gym.make('isl/Ackley-v0'), not {env!r}."
         )
-    return space.shape[0]
+    return space

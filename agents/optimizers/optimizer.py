@@ -1,7 +1,7 @@
 """What all optimisers share."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,11 +12,13 @@ from isl_envs.agents.optimizers.evaluator import Evaluator
 from isl_envs.agents.state import Layout, Stored, check
 from isl_envs.arrays import Floats
 from isl_envs.optimization.box import Box
+from isl_envs.optimization.env import SearchEnv
 
 MAX_SIZE = 1_000_000
 MODELS = ("best", "random", "none")
 """Whom a newcomer can imitate."""
 
+_DRAWS = 10
 _COUNTERS: Layout = dict.fromkeys(
     ["reset_seed", "fingerprint", "budget_began"], Stored(np.int64, (1,), low=0)
 )
@@ -72,20 +74,42 @@ class Optimizer(Learner):
         if self.state:
             self.check_state()
         evaluator = Evaluator(env, self.state, seed)
+        if math.isfinite(self.best_value) and not evaluator.benchmark:
+            self.check_function(evaluator.uncounted)
+            evaluator.reset()
         self.stream(seed)
         return evaluator
+
+    def check_function(self, value_of: Callable[[Floats], float]) -> None:
+        """Evaluate the best action again, and refuse a function other than the one it was found on.
+
+        Only a value that differs is drawn again, to tell a change from noise.
+        """
+        best = self.state["best_values"].argmin()
+        remembered, values = self.state["best_values"][best], list[float]()
+        for _ in range(_DRAWS):
+            values.append(value_of(self.state["bests"][best]))
+            if math.isclose(values[-1], remembered, rel_tol=1e-9, abs_tol=1e-14):
+                return
+            if values == [values[0]] * 3:
+                break
+        finite = [value for value in values if math.isfinite(value)] or [math.inf]
+        if not abs(remembered - min(finite)) <= 3 * (max(finite) - min(finite)):
+            raise ValueError(
+                f"This {type(self).__name__} was trained on another problem: its best point gave "
+                f"{remembered:.10g}, and now gives {values[0]:.10g}. Start a new one."
+            )
 
 
 class OptimizerRun(RoundByRound):
     """An optimiser at work."""
 
-    columns: Mapping[str, type] = {"best": float, "population": int, "evaluations": int}
+    columns: Mapping[str, type] = SearchEnv.columns
     minimises = True
     thin_history = True
 
     def __init__(self, learner: Optimizer, evaluate: Evaluator) -> None:
         self.evaluate = evaluate
-        self.fused = evaluate.benchmark is not None
         self._learner = learner
 
     @property

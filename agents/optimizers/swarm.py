@@ -169,6 +169,7 @@ class SwarmRun(OptimizerRun):
         super().__init__(swarm, evaluate)
         self.particles, self.coefficients = swarm.particles, swarm.coefficients
         self._swarm, self._ring = swarm, swarm.topology == "ring"
+        self.fused, self.resumable = bool(evaluate.benchmark), not evaluate.has_memory
         if env := evaluate.benchmark:
             self._benchmark = env.problem.landscape(env.search.optima), env.search.episodes
 

@@ -51,7 +51,7 @@ def frame(
 @lru_cache(maxsize=16)
 def _slice(function: str, optimum: tuple[float, ...]) -> Pillow.Image:
     actions = _plane(_SAMPLES)[:, : len(optimum)].copy()
-    heights = Benchmark(function, len(optimum)).values(actions, np.array([optimum]))
+    heights = Benchmark(function, len(optimum), 1, None).values(actions, np.array([optimum]))
     return _shade(heights.reshape(_SAMPLES, _SAMPLES), Pillow.Resampling.BILINEAR)
 
 

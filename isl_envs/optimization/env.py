@@ -1,9 +1,10 @@
 """Minimisation as a Gymnasium environment: an action proposes a point."""
 
+import copy
 import math
 import reprlib
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import gymnasium
@@ -21,13 +22,41 @@ _ONLY_COPY = np.zeros(1, np.int64)
 
 
 class MinimizationEnv(gymnasium.Env[Array, Array]):
-    """What the environments of this family share."""
+    """What the environments of this family share. With this they are `SelfScoring`."""
 
     metadata = METADATA
+    columns: Mapping[str, type] = {"best": float, "population": int, "evaluations": int}
+    minimises = True
+    last_action: Floats
+    steps = 0
+    """Calls of `step` in all episodes."""
 
     def __new__(cls, *_: Any, **settings: Any) -> Self:
         checks.keywords(cls.__name__, cls.__init__, settings)
         return super().__new__(cls)
+
+    def figures(self) -> tuple[float, ...]:
+        raise NotImplementedError
+
+    def metrics(self) -> dict[str, float]:
+        return dict(zip(self.columns, self.figures(), strict=True))
+
+    def _receive(self, action: Array, length: int) -> Floats:
+        self.last_action = checked_actions(action, (length,))
+        self.steps += 1
+        return self.last_action
+
+
+def step_unchanged(env: Any, action: Array) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+    """Step a wrapped `MinimizationEnv`, for a learner that relies on what its actions mean."""
+    inner = env.unwrapped
+    before, outcome = inner.steps, env.step(action.copy())
+    if inner.steps != before + 1 or inner.last_action.tolist() != [action.tolist()]:
+        raise ValueError(
+            f"A wrapper in {env} changes or repeats actions, so this learner would report what it "
+            "never tried. Remove that wrapper: the learner needs no scaling of its actions."
+        )
+    return outcome  # type: ignore[no-any-return]
 
 
 class SearchEnv(MinimizationEnv):
@@ -72,6 +101,30 @@ class SearchEnv(MinimizationEnv):
         arrays = np.vstack([self.box.low, self.box.high, self.box.integral, self.search.optima])
         return zlib.crc32(self.problem.name.encode() + arrays.tobytes())
 
+    @property
+    def allows_practice(self) -> bool:
+        return self.problem.has_instances
+
+    @property
+    def kind(self) -> str:
+        return "benchmark" if self.allows_practice else "objective"
+
+    def figures(self) -> tuple[float, ...]:
+        return self.best, 1, self.evaluations
+
+    def answer(self) -> dict[str, Array]:
+        return {"best_point": self.best_point}
+
+    def practice_copy(self) -> Self:
+        if not self.allows_practice:
+            raise ValueError(
+                "This function has no other instances to train on. Train on a shifted benchmark "
+                "such as 'rastrigin', and pass the trained learner to train."
+            )
+        twin = copy.deepcopy(self)
+        twin.problem.instance = None  # each reset draws a new one
+        return twin
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
@@ -85,7 +138,7 @@ class SearchEnv(MinimizationEnv):
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         if not self._begun or self.ending:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset().")
-        outcome, values = self.search.step(_ONLY_COPY, checked_actions(action, (self.dim,)))
+        outcome, values = self.search.step(_ONLY_COPY, self._receive(action, self.dim))
         info = {"value": values.item(), "best": self.best, "evaluations": self.evaluations}
         if self.render_mode == "human":
             self.render()

@@ -22,6 +22,9 @@ class Problem(ABC):
     name: str
     start: Floats | None
     """The action of the user's first guess."""
+    has_instances = False
+    """Whether the optimum can be moved."""
+    instance: int | None = None
 
     def hide_optimum(self, generator: np.random.Generator) -> Floats:
         """The optimum's action for a new episode, where the problem is ours to shift."""
@@ -37,7 +40,8 @@ class Benchmark(Problem):
 
     def __init__(self, function: str, dim: int, budget: int, instance: int | None) -> None:
         self.name = checks.choice("function", function, functions.FUNCTIONS)
-        _, radius, ceiling, _ = functions.FUNCTIONS[function]
+        _, radius, ceiling, fixed_optimum = functions.FUNCTIONS[function]
+        self.has_instances = fixed_optimum is None
         dim = checks.integer("dim", dim, 2 if function == "rosenbrock" else 1, MAX_DIM)
         self.box = Box.of(np.tile([-radius, radius], (dim, 1)))
         self.rules = Rules(checks.integer("budget", budget, 1), float(ceiling(dim)), 1e-8)

@@ -19,18 +19,30 @@ MAX_COPIES = 100_000
 class SearchVectorEnv(VectorEnv[Array, Array, Array]):
     """Gives what Gymnasium's `SyncVectorEnv` gives over the single environment, seeds included.
 
-    It holds `num_envs` copies. `render_mode` and the `settings` are the single environment's.
+    Args:
+        num_envs: The number of copies.
+        render_mode: "rgb_array" or `None`.
+        max_episode_steps: Truncate an episode after this many steps.
+        settings: The arguments of the single environment.
     """
 
     single: type[BenchmarkEnv | ObjectiveEnv]
 
-    def __init__(self, num_envs: int = 1, render_mode: str | None = None, **settings: Any) -> None:
+    def __init__(
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        max_episode_steps: int | None = None,
+        **settings: Any,
+    ) -> None:
         self.metadata = METADATA | {
             "render_modes": ["rgb_array"],
             "autoreset_mode": AutoresetMode.NEXT_STEP,
         }
         self.num_envs = checks.integer("num_envs", num_envs, 1, MAX_COPIES)
         self.render_mode = checks.choice("render_mode", render_mode, [None, "rgb_array"])
+        limit = checks.MAX_INTEGER if max_episode_steps is None else max_episode_steps
+        self._limit = checks.integer("max_episode_steps", limit, 1)
         problem = self.single(**settings).problem
         self.search = Copies(problem, self.num_envs, drawn=render_mode is not None)
         self.single_action_space = self.search.action_space
@@ -77,8 +89,9 @@ class SearchVectorEnv(VectorEnv[Array, Array, Array]):
         info = {"value": values, "best": np.where(live, episodes.best, 0.0)}
         info["evaluations"] = episodes.evaluations.copy()
         info = info | {f"_{key}": live.copy() for key in info} if len(copies) else {}
-        truncated = np.zeros(self.num_envs, bool)
-        return outcome.observations.copy(), outcome.rewards, outcome.ended.copy(), truncated, info
+        terminated, truncated = outcome.ended.copy(), episodes.evaluations >= self._limit
+        outcome.ended[truncated] = True
+        return outcome.observations.copy(), outcome.rewards, terminated, truncated, info
 
     def render(self) -> tuple[Image, ...] | None:
         return tuple(map(self.search.frame, range(self.num_envs))) if self.render_mode else None

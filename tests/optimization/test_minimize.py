@@ -229,7 +229,7 @@ def test_memetic_grows_steps_through_wrappers_and_carries_on_from_a_file(tmp_pat
     direct, wrapped = (
         train(e, Memetic(), schedule=OnStagnation(5), seed=0) for e in (env, gym.Wrapper(env))
     )
-    assert direct.fused and not wrapped.fused and direct.metrics == wrapped.metrics
+    assert not direct.fused and not wrapped.fused and direct.metrics == wrapped.metrics
     assert direct.metrics["population"] > 3
     direct.learner.save(tmp_path / "memetic.npz")
     more = train(env, Memetic.load(tmp_path / "memetic.npz"), schedule=OnStagnation(5))

@@ -1,7 +1,8 @@
 """`isl/SwarmControl-v0`: an agent runs a swarm, so that the addition schedule can be learned."""
 
+import copy
 import math
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
@@ -13,7 +14,6 @@ from isl_envs.agents.optimizers.particles import IMPROVED, LEADER, SIZE, Particl
 from isl_envs.agents.optimizers.swarm import Swarm, SwarmRun
 from isl_envs.arrays import Array, Image
 from isl_envs.jit import kernel
-from isl_envs.optimization.copies import checked_actions
 from isl_envs.optimization.env import BenchmarkEnv, MinimizationEnv, ObjectiveEnv, SearchEnv
 from isl_envs.optimization.episodes import level
 from isl_envs.viewer import Viewer
@@ -44,6 +44,9 @@ class SwarmControlEnv(MinimizationEnv):
         size: The particles at the start.
         max_size, topology, model, social_rule, chi, phi1, phi2: As for `Swarm`.
     """
+
+    kind = "control"
+    allows_practice = True
 
     def __init__(
         self,
@@ -104,7 +107,7 @@ class SwarmControlEnv(MinimizationEnv):
     def step(self, action: Array) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         if (run := self._run) is None or run.finished:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset().")
-        join, *scales = checked_actions(action, (4,))[0].tolist()
+        join, *scales = self._receive(action, 4)[0].tolist()
         usual = zip(self._swarm.coefficients, scales, strict=True)
         run.coefficients = Coefficients(*[c * (1 + self.reach * scale) for c, scale in usual])
         if join > 0 and run.size < run.capacity:
@@ -121,6 +124,17 @@ class SwarmControlEnv(MinimizationEnv):
         self._progress += reward
         observation, info = self._observe(run, reward)
         return observation, reward, run.finished, False, info
+
+    def figures(self) -> tuple[float, ...]:
+        return self.problem.best, self._run.size if self._run else 0, self.problem.evaluations
+
+    def answer(self) -> dict[str, Array]:
+        return self.problem.answer()
+
+    def practice_copy(self) -> Self:
+        # The run is left behind: the copy's first reset starts another.
+        others = {id(self.problem): self.problem.practice_copy(), id(self._run): None}
+        return copy.deepcopy(self, others)
 
     def render(self) -> Image | None:
         if not self.render_mode:
@@ -146,7 +160,8 @@ class SwarmControlEnv(MinimizationEnv):
         if self.render_mode == "human":
             self.render()
         info = {"best": self._best, "population": size, "evaluations": evaluations}
-        return np.array(features, np.float32), info
+        self.features = np.array(features, np.float32)
+        return self.features.copy(), info
 
 
 @kernel(fastmath={"reassoc"})

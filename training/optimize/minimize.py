@@ -4,7 +4,6 @@ import inspect
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,12 @@ from isl_envs import checks
 from isl_envs.agents.optimizers.memetic import Memetic
 from isl_envs.agents.optimizers.optimizer import Optimizer
 from isl_envs.agents.optimizers.swarm import Swarm
-from isl_envs.arrays import Floats
 from isl_envs.optimization.env import ObjectiveEnv
 from isl_envs.optimization.problems import Map
 from isl_envs.training.loop import Callback, Interrupted, says_stop, train
 from isl_envs.training.progress import Progress
 from isl_envs.training.schedules import OnStagnation, Schedule
+from isl_envs.training.workers import Workers
 
 METHODS: dict[str, tuple[Optimizer, Schedule]] = {
     "memetic": (Memetic(), OnStagnation(5)),
@@ -99,7 +98,7 @@ def minimize(
         try:
             result = train(
                 env, method, schedule=schedule, seed=seed, callbacks=callbacks,
-                full_history=full_history,
+                full_history=full_history, progress=False,
             )  # fmt: skip
             reason = env.ending or "callback"
         except Interrupted as interruption:
@@ -152,13 +151,9 @@ def _progress_bar(env: ObjectiveEnv) -> Iterator[Callback]:
     from rich import progress as bars
 
     columns = bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeRemainingColumn()
-    with bars.Progress(
-        "{function.description}", *columns, console=console.Console(stderr=True)
-    ) as bar:
-        function = bar.add_task("", total=env.budget)
-        yield lambda _: bar.update(
-            function, completed=env.evaluations, description=f"{env.best:.6g}"
-        )
+    with bars.Progress("{task.description}", *columns, console=console.Console(stderr=True)) as bar:
+        task = bar.add_task("", total=env.budget)
+        yield lambda _: bar.update(task, completed=env.evaluations, description=f"{env.best:.6g}")
 
 
 @contextmanager
@@ -170,15 +165,5 @@ def _pool(workers: Any, vectorized: bool) -> Iterator[Map]:
     if callable(workers) or workers == 1:
         yield workers if callable(workers) else map
         return
-    import loky  # unlike multiprocessing, it can send a lambda or a notebook's function
-
-    count = loky.cpu_count() if workers == -1 else workers
-    pool = loky.ProcessPoolExecutor(count)
-    try:
-        yield partial(_in_chunks, pool, count)
-    finally:
-        pool.shutdown(kill_workers=True)
-
-
-def _in_chunks(pool: Any, workers: int, function: Callable[[Floats], float], points: Floats) -> Any:
-    return pool.map(function, points, chunksize=math.ceil(len(points) / (4 * workers)))
+    with Workers(None if workers == -1 else workers) as pool:
+        yield pool.ordered  # type: ignore[misc]

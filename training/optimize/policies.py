@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from isl_envs import checks, rng
-from isl_envs.agents.base import Learner, Population
-from isl_envs.agents.optimizers.optimizer import OptimizerRun
-from isl_envs.arrays import Array, Floats
+from isl_envs.agents.base import Learner, Population, RoundByRound
+from isl_envs.arrays import Array
+from isl_envs.optimization.env import step_unchanged
 from isl_envs.training.optimize.control import FEATURES, SwarmControlEnv, saturate
 
 __all__ = ["FixedSchedule"]
@@ -36,7 +36,7 @@ class FixedSchedule(Learner):
         checks.choice("joins", self.joins, ["on stagnation", "every", "never"])
 
     def act(self, observation: Array) -> Array:
-        """The action for one observation, or for each of a batch."""
+        """The action for one `observation`, or for each of a batch."""
         observation = np.asarray(observation, np.float32)
         if observation.shape[-1:] != (len(FEATURES),):
             raise ValueError(f"observation must have {len(FEATURES)} features.")
@@ -51,31 +51,33 @@ class FixedSchedule(Learner):
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
         if not isinstance(getattr(env, "unwrapped", None), SwarmControlEnv):
             raise checks.WrongType(f"FixedSchedule needs isl/SwarmControl-v0, not {env!r}.")
+        if env.action_space.shape != env.unwrapped.action_space.shape:
+            raise ValueError(f"A wrapper in {env} changes the actions. Remove that wrapper.")
         return _Episode(self, env, rng.as_int(rng.branch(seed, "environment")))
 
 
-class _Episode(Population):
-    """A round is one step."""
+class _Episode(RoundByRound):
+    """A round is one step. It reads the environment itself, which no wrapper can distort."""
 
-    columns = OptimizerRun.columns
+    columns = SwarmControlEnv.columns
     minimises = thin_history = True
 
     def __init__(self, policy: FixedSchedule, env: Any, seed: int) -> None:
         self._policy, self._env = policy, env
-        self._observation, self._info = env.reset(seed=seed)
+        self._inner: SwarmControlEnv = env.unwrapped
+        env.reset(seed=seed)
 
     @property
     def size(self) -> int:
-        return int(self._info["population"])
+        return int(self.conclude()["population"])
 
-    def advance(self, rounds: int) -> Floats:
-        rows: list[list[float]] = []
-        while len(rows) < rounds and not self.finished:
-            action = self._policy.act(self._observation)
-            self._observation, _, terminated, truncated, self._info = self._env.step(action)
-            self.finished = terminated or truncated
-            rows.append(list(self.conclude().values()))
-        return np.array(rows, float)
+    def play(self) -> None:
+        action = self._policy.act(self._inner.features)
+        _, _, terminated, truncated, _ = step_unchanged(self._env, action)
+        self.finished = terminated or truncated
+
+    def figures(self) -> tuple[float, ...]:
+        return self._inner.figures()
 
     def conclude(self) -> dict[str, float]:
-        return {name: self._info[name] for name in self.columns}
+        return self._inner.metrics()
