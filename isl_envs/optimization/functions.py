@@ -134,7 +134,7 @@ def _switch(first: Formula, *others: Formula) -> Any:
     def value(kind: int, a: Floats, o: Floats, radius: float, terms: Floats) -> float:
         return rest(kind - 1, a, o, radius, terms) if kind else first(a, o, radius, terms)
 
-    return numba.njit(value, forceinline=True, _nrt=False)
+    return numba.njit(value, forceinline=True, _nrt=False)  # type: ignore[call-overload]
 
 
 _value = _switch(*[function.formula for function in FUNCTIONS.values()])

@@ -80,7 +80,7 @@ def minimize(
         Ctrl-C it still returns, with the best point so far and `reason == "interrupt"`.
     """
     settings = {"args": args, "x0": x0, "integrality": integrality, "vectorized": vectorized}
-    stops = {"budget": budget, "target": target, "patience": patience}
+    stops: dict[str, Any] = {"budget": budget, "target": target, "patience": patience}
     env = ObjectiveEnv(None, fun=fun, bounds=bounds, **settings, **stops)
     if not isinstance(method, Optimizer):
         method, usual = METHODS[checks.choice("method", method, METHODS)]
