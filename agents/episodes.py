@@ -9,6 +9,7 @@ from pettingzoo import ParallelEnv
 from isl_envs import checks, rng
 from isl_envs.agents.base import Population
 from isl_envs.arrays import Floats
+from isl_envs.protocols import can_grow, collective_reward, max_agents
 
 if TYPE_CHECKING:
     from isl_envs.agents.team import TeamLearner
@@ -70,10 +71,10 @@ class Episodes(Population):
         if "size" not in state:
             state.update(size=np.array(len(env.agents)), agent_steps=np.array(0))
         checks.integer("The learner's agent_steps", state["agent_steps"][()])
-        if not 1 <= self.size <= len(env.possible_agents):
+        if not 1 <= self.size <= max_agents(env):
             raise ValueError(
                 f"The learner has {self.size} members, and the environment has room for "
-                f"{len(env.possible_agents)}."
+                f"{max_agents(env)}."
             )
         self.round: int = learner.clock.get("rounds", 0)
 
@@ -90,7 +91,7 @@ class Episodes(Population):
                 "options={'num_agents': n}."
             )
         self.learner.check_growth()
-        return len(self.env.possible_agents)
+        return max_agents(self.env)
 
     def add_member(self) -> None:
         self.learner.welcome(self.size)
@@ -132,12 +133,12 @@ def tally(steps: Iterator[Step]) -> tuple[float, int]:
     That reward is the sum of all rewards, unless the last infos state a "collective_reward".
     """
     total, agent_steps = 0.0, 0
-    info: dict[str, Any] = {}
+    infos: ByAgent = {}
     for step in steps:
         total += sum(step.rewards.values())
         agent_steps += len(step.actions)
-        info = next(iter(step.infos.values()), {})
-    return float(info.get("collective_reward", total)), agent_steps
+        infos = step.infos
+    return collective_reward(infos, total), agent_steps
 
 
 def parallel(env: Any) -> ParallelEnv:
@@ -147,7 +148,3 @@ def parallel(env: Any) -> ParallelEnv:
             f"not {type(getattr(env, 'unwrapped', env)).__name__}."
         )
     return env
-
-
-def can_grow(env: ParallelEnv) -> bool:
-    return bool(getattr(env, "metadata", {}).get("can_grow"))

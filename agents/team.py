@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -11,18 +10,10 @@ from pettingzoo import ParallelEnv
 
 from isl_envs import checks, rng
 from isl_envs.agents.base import Learner, Population
-from isl_envs.agents.episodes import (
-    ByAgent,
-    Episodes,
-    Start,
-    Step,
-    can_grow,
-    parallel,
-    steps_of,
-    tally,
-)
+from isl_envs.agents.episodes import ByAgent, Episodes, Start, Step, parallel, steps_of, tally
+from isl_envs.agents.exclusive import exclusive
 from isl_envs.arrays import Floats
-from isl_envs.grid.parallel import TokenGrid
+from isl_envs.protocols import can_grow, max_agents, preserved
 
 __all__ = ["ByAgent", "Episodes", "Start", "Step", "TeamLearner", "tally"]
 
@@ -95,7 +86,7 @@ class TeamLearner(Learner):
             seed: Fixes the episodes, which are the same for every learner, and the exploration.
         """
         episodes, greedy = checks.integer("episodes", episodes, 1), checks.flag("greedy", greedy)
-        with _chance_kept(env):
+        with exclusive(parallel(env)), preserved(env):
             player, starts = self._held_out(env, episodes, num_agents, seed)
             return player.scores(env, starts, greedy)
 
@@ -151,7 +142,7 @@ class TeamLearner(Learner):
         return player, [Start(agents, _HELD_OUT + number, seed >> 1) for seed, number in draws]
 
     def _team_size(self, env: ParallelEnv, size: int, asked: int | None, seed: int) -> int:
-        most, room = self.most_agents, len(env.possible_agents)
+        most, room = self.most_agents, max_agents(env)
         agents = None if asked is None else checks.integer("num_agents", asked, 1, room)
         if agents is None or not can_grow(env):
             env.reset(seed=seed)
@@ -171,15 +162,3 @@ class TeamLearner(Learner):
                 f"{'' if can_grow(env) else ', in an environment made with that many'}."
             )
         return agents
-
-
-@contextmanager
-def _chance_kept(env: ParallelEnv) -> Iterator[None]:
-    """Evaluation seeds the grid. Training on it must not then meet the same starts again."""
-    grid = getattr(env, "unwrapped", None)
-    streams = grid.world.grid.streams if isinstance(grid, TokenGrid) else np.empty(0)
-    before = streams.copy()
-    try:
-        yield
-    finally:
-        streams[:] = before

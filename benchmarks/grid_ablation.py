@@ -15,9 +15,9 @@ SEEDS = range(10)  # the settings were chosen on seeds from 1,000 on
 
 
 def without_optimism():
-    attractions = Planner._attractions
+    attractions = Planner._values
     return patch.object(
-        Planner, "_attractions", lambda self: (attractions(self)[0], 0 * self.atlas.prizes)
+        Planner, "_values", lambda self: (attractions(self)[0], 0 * self.model.rewards)
     )
 
 
@@ -25,8 +25,8 @@ def without_claims():
     """Each member plans as if it were alone, so all take the route of the first."""
 
     def assign(self, members):
-        self._replay(*self._attractions(), self.atlas.policies[members[0]])
-        self.atlas.leaders[members] = members[0]
+        self._back_up(*self._values(), self.model.policies[members[0]])
+        self.model.leaders[members] = members[0]
 
     return patch.multiple(Planner, _assign=assign, _revise=lambda *_: None)
 
@@ -55,9 +55,9 @@ def ablation():
         ("without revisions", tuned(revisions=0), False, nullcontext),
         ("without optimism", tuned(), False, without_optimism),
         ("without difference rewards", tuned(), False, without_claims),
-        ("without the atlas", tuned(planning=False), False, nullcontext),
+        ("without the model", tuned(planning=False), False, nullcontext),
         ("growing", tuned(), True, nullcontext),
-        ("growing, without the atlas", tuned(planning=False), True, nullcontext),
+        ("growing, without the model", tuned(planning=False), True, nullcontext),
         (
             "growing, copying the best instead",
             tuned(planning=False, social="best"),

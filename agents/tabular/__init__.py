@@ -1,4 +1,4 @@
-"""Tabular Q-learners, their social rules, and the atlas that the tuned ones share."""
+"""Tabular Q-learners, their social rules, and the model that the tuned ones share."""
 
 from isl_envs.agents.tabular.learners import QLearners
 

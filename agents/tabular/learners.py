@@ -9,15 +9,20 @@ from pettingzoo import ParallelEnv
 
 from isl_envs import checks, rng
 from isl_envs.agents.base import Population, SocialRule
-from isl_envs.agents.tabular.atlas import Atlas, record, steer
-from isl_envs.agents.tabular.fused import FusedEpisodes
+from isl_envs.agents.state import Stored, blank, check
+from isl_envs.agents.tabular.fused import FusedEpisodes, can_fuse
 from isl_envs.agents.tabular.kernels import Tables, Turn, choose, update
+from isl_envs.agents.tabular.model import Model, follow_plans, record
 from isl_envs.agents.tabular.planner import Planner
 from isl_envs.agents.tabular.social import RULES
 from isl_envs.agents.tabular.spaces import Indices
 from isl_envs.agents.team import ByAgent, Episodes, Step, TeamLearner
 from isl_envs.arrays import Array, Floats
-from isl_envs.grid.parallel import TokenGrid
+
+_TABLES = {
+    "q": Stored(float, ("members", "states", "actions")),
+    "returns": Stored(float, ("roster",)),
+}
 
 
 @dataclass(kw_only=True, eq=False)
@@ -51,7 +56,7 @@ class QLearners(TeamLearner):
     def tuned(cls, **changes: Any) -> Self:
         """The strongest settings that we have, for any layout and any number of agents.
 
-        Newcomers learn from the shared atlas. Copying a table as well gains nothing.
+        Newcomers learn from the shared model. Copying a table as well gains nothing.
         """
         tuned = {"planning": True, "epsilon_decay": 0.997, "initial_q": 1e-3, "social": "none"}
         return checks.build(cls, tuned | changes)
@@ -64,7 +69,7 @@ class QLearners(TeamLearner):
 
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
         self.__post_init__()  # settings may have been assigned since
-        fused = type(env) is TokenGrid and type(self) is QLearners and env.render_mode != "human"
+        fused = type(self) is QLearners and can_fuse(env)
         return (FusedEpisodes if fused else Episodes)(env, self, seed)
 
     def prepare(self, env: ParallelEnv) -> None:
@@ -75,13 +80,17 @@ class QLearners(TeamLearner):
             8 * math.prod(shape),
         )
         state = self.state
-        q = state.get("q", np.empty((0, states, actions)))
-        if q.shape[1:] != (states, actions):
+        if "q" not in state:
+            state.update(blank(_TABLES, members=0, roster=0, states=states, actions=actions))
+        check(state, _TABLES)
+        if state["q"].shape[1:] != (states, actions):
             raise ValueError(
-                f"The learner's tables have {q.shape[1:]} states and actions, and the environment "
-                f"has {(states, actions)}."
+                f"The learner's tables have {state['q'].shape[1:]} states and actions, and the "
+                f"environment has {(states, actions)}."
             )
-        state["q"], state["returns"] = self._extended(q, roster), self._returns(roster)
+        returns = state["returns"][:roster]
+        state["q"] = self._extended(state["q"], roster)
+        state["returns"] = np.pad(returns, (0, roster - len(returns)))
         self.tables = Tables(state["q"], state["returns"], state["stream"], self.alpha, self.gamma)
         self.turn = Turn.for_agents(roster, actions)
         self._planner = Planner(state, shape) if self.planning else None
@@ -104,13 +113,13 @@ class QLearners(TeamLearner):
         """Epsilon in each of some rounds."""
         return self.epsilon * self.epsilon_decay ** np.arange(first_round, first_round + rounds)
 
-    def begin_round(self, members: Array, states: Array) -> Atlas | None:
-        """Make plans for a round, and return the atlas if it is to guide that round."""
+    def begin_round(self, members: Array, states: Array) -> Model | None:
+        """Make plans for a round, and return the model if it is to guide that round."""
         self.tables.returns[:] = 0
         if not (self._planner and self._planner.trusted):
             return None
         self._planner.plan(members, states, self.revisions)
-        return self._planner.atlas
+        return self._planner.model
 
     def end_round(self, steps: int) -> None:
         if self._planner and self._planner.trusted:
@@ -119,13 +128,13 @@ class QLearners(TeamLearner):
     def begin(self, observations: ByAgent, episode: int) -> None:
         self._step, self._epsilon = 0, float(self.exploration(episode, 1)[0])
         agents = self._look(observations)
-        self._atlas = self.begin_round(self.turn.members[:agents], self.turn.states[:agents])
+        self._model = self.begin_round(self.turn.members[:agents], self.turn.states[:agents])
 
     def act(self, observations: ByAgent, greedy: bool) -> ByAgent:
         tables, turn, agents = self.tables, self.turn, self._look(observations)
         choose(tables, turn, agents, tables.q.shape[2], 0.0 if greedy else self._epsilon)
-        if self._atlas:
-            steer(self._atlas, turn, agents, self._step, not greedy, tables.stream)
+        if self._model:
+            follow_plans(self._model, turn, agents, self._step, not greedy, tables.stream)
         self._step += 1
         return self._indices.actions(observations, turn.actions[:agents])
 
@@ -137,9 +146,9 @@ class QLearners(TeamLearner):
         reached = self._indices.states(agents, step.next_observations)
         ended = np.fromiter(map(step.terminations.__getitem__, agents), bool)
         update(tables, turn, len(agents), tables.q.shape[2], rewards, reached, ended)
-        if self._atlas:
-            record(self._atlas, turn, len(agents), rewards, reached)
-            self._atlas.votes[reached[ended]] |= 1  # nothing is left to try after the end
+        if self._model:
+            record(self._model, turn, len(agents), rewards, reached)
+            self._model.votes[reached[ended]] |= 1  # nothing is left to try after the end
 
     def end(self) -> None:
         self.end_round(self._step)
@@ -158,7 +167,3 @@ class QLearners(TeamLearner):
             rng.generator(self.state["stream"]).random(out=fresh)
             fresh *= self.initial_q
         return np.concatenate([q, fresh], dtype=float) if len(q) else fresh
-
-    def _returns(self, roster: int) -> Floats:
-        returns = np.ravel(self.state.get("returns", ()))[:roster]
-        return np.pad(returns.astype(float), (0, roster - len(returns)))

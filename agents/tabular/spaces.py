@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
+from isl_envs import protocols
 from isl_envs.agents.team import ByAgent
 from isl_envs.arrays import Array
-from isl_envs.grid.parallel import TokenGrid
 
 
 class Indices:
@@ -17,8 +17,8 @@ class Indices:
         roster = list(getattr(env, "possible_agents", ()))
         if not roster:
             raise ValueError("QLearners need an environment that lists its possible_agents.")
-        # The grid's agents are all alike, and making a space for each of thousands is slow.
-        asked = roster[:1] if type(env) is TokenGrid else roster
+        # A fused form's agents are all alike, and making a space for each of thousands is slow.
+        asked = roster[:1] if protocols.has_batch(env) else roster
         digits = {agent: _digits(env.observation_space(agent)) for agent in asked}
         choices = {agent: _choices(env.action_space(agent)) for agent in asked}
         self._members = {agent: i for i, agent in enumerate(roster)}
