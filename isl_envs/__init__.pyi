@@ -1,4 +1,7 @@
 from . import agents as agents
+from . import collect_v0 as collect_v0
+from . import deliver_v0 as deliver_v0
+from . import lift_v0 as lift_v0
 from . import token_grid_v0 as token_grid_v0
 from . import training as training
 from .training.optimize.minimize import minimize as minimize

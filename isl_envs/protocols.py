@@ -6,6 +6,7 @@
 | has a longer roster than team | `metadata["max_agents"]`, the largest team |
 | pays all agents the same reward | `metadata["shared_reward"]` |
 | changes as episodes pass | `metadata["layout_changes"]`; `reset(options={"episode": n})` jumps |
+| has settings tuned for it | `metadata["kind"]`, their name, and `reward_factor(agents)` |
 | scores itself | `"collective_reward"` in the last step's infos |
 | has a fused form | a method `batch(copies)` that returns a `Batch` |
 | can resume training | `streams`, a writable array of all the chance that outlasts an episode |
@@ -14,7 +15,7 @@
 Learners ask through the functions here, and never test for a class.
 """
 
-import copy
+import random
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Protocol, runtime_checkable
@@ -132,7 +133,8 @@ def layout_changes(env: Any) -> bool:
 
 def collective_reward(last_infos: Mapping[Any, Any], total: float) -> float:
     """An episode's score: what the environment states, or else `total`, the sum of all rewards."""
-    return float(next(iter(last_infos.values()), {}).get("collective_reward", total))
+    info: Mapping[str, float] = next(iter(last_infos.values()), {})
+    return float(info.get("collective_reward", total))
 
 
 def has_batch(env: Any) -> bool:
@@ -142,7 +144,8 @@ def has_batch(env: Any) -> bool:
     bypassed. Nor is a window that shows each step.
     """
     patched = any(callable(getattr(type(env), name, None)) for name in getattr(env, "__dict__", ()))
-    return "batch" in vars(type(env)) and not patched and getattr(env, "render_mode", "") != "human"
+    own = "batch" in vars(type(env)) and not patched
+    return own and getattr(env, "render_mode", None) != "human"
 
 
 def batch(env: Any, copies: int) -> Batch | None:
@@ -154,21 +157,21 @@ def batch(env: Any, copies: int) -> Batch | None:
 def preserved(env: Any) -> Iterator[None]:
     """Undo what the block does to `env`, so that evaluation does not change later training.
 
-    Of an environment that is not `Restorable`, only the NumPy generators that it holds return.
+    Of an environment that is not `Restorable`, only the random generators that it holds return.
     """
     layers = _layers(env)
     snapshots = [(each, each.snapshot()) for each in layers if issubclass(type(each), Restorable)]
-    generators = [
-        (layer, name, copy.deepcopy(value), value)
+    generators: list[tuple[Any, str, Any, Any]] = [
+        (layer, name, value, getattr(value, "bit_generator", value).__getstate__())
         for layer in layers
         for name, value in vars(layer).items()
-        if isinstance(value, np.random.Generator)
+        if isinstance(value, np.random.Generator | np.random.RandomState | random.Random)
     ]
     try:
         yield
     finally:
-        for layer, name, before, generator in generators:
-            generator.bit_generator.state = before.bit_generator.state
+        for layer, name, generator, state in generators:
+            getattr(generator, "bit_generator", generator).__setstate__(state)
             setattr(layer, name, generator)
         for layer, snapshot in snapshots:
             layer.restore(snapshot)

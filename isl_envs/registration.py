@@ -3,20 +3,16 @@
 import gymnasium
 import pettingzoo
 
+from isl_envs.grid import ENVIRONMENTS as GRIDS
+from isl_envs.grid import PETTINGZOO_MODULES
 from isl_envs.optimization import ENVIRONMENTS as OPTIMIZATION
 from isl_envs.pruning import ENVIRONMENTS as PRUNING
 
-TOKEN_GRID = "isl/TokenGrid-v0"
-
 
 def register_environments() -> None:
-    """Add every id to Gymnasium's registry, and the grid to PettingZoo's two."""
-    pettingzoo.register("parallel", TOKEN_GRID, "isl_envs.token_grid_v0:parallel_env")
-    pettingzoo.register("aec", TOKEN_GRID, "isl_envs.token_grid_v0:env")
-    gymnasium.register(
-        TOKEN_GRID,
-        entry_point="isl_envs.grid.central:TokenGridEnv",
-        vector_entry_point="isl_envs.grid.central:TokenGridVectorEnv",
-    )
-    for env_id, arguments in (OPTIMIZATION | PRUNING).items():
+    """Add every id to Gymnasium's registry, and the grids to PettingZoo's two."""
+    for env_id, module in PETTINGZOO_MODULES.items():
+        pettingzoo.register("parallel", env_id, f"{module}:parallel_env")
+        pettingzoo.register("aec", env_id, f"{module}:env")
+    for env_id, arguments in (GRIDS | OPTIMIZATION | PRUNING).items():
         gymnasium.register(env_id, **arguments)

@@ -1,17 +1,26 @@
-"""The token grid under PettingZoo's customary names."""
+"""The token grid under PettingZoo's customary names, and its forms for Gymnasium."""
 
-from typing import Any
-
-from isl_envs.grid.aec import TokenGridAEC
+from isl_envs.grid.aec import GridAECEnv
+from isl_envs.grid.central import GridEnv, GridVectorEnv
 from isl_envs.grid.parallel import TokenGrid
-from isl_envs.grid.slots import FixedSlots
+from isl_envs.grid.slots import GridSlots
+from isl_envs.grid.tokens import TokenWorld
 
 __all__ = ["env", "fixed_slots_env", "parallel_env", "raw_env"]
 
+
+class TokenGridAEC(GridAECEnv, parallel=TokenGrid): ...
+
+
+class TokenGridSlots(GridSlots, parallel=TokenGrid): ...
+
+
+class TokenGridEnv(GridEnv, world=TokenWorld): ...
+
+
+class TokenGridVectorEnv(GridVectorEnv, world=TokenWorld): ...
+
+
 parallel_env = TokenGrid
 env = raw_env = TokenGridAEC
-
-
-def fixed_slots_env(**settings: Any) -> FixedSlots:
-    """The parallel form with constant keys, for libraries that cannot follow a join."""
-    return FixedSlots(TokenGrid(**settings))
+fixed_slots_env = TokenGridSlots

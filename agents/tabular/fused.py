@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 
 
 def can_fuse(env: Any) -> bool:
-    return protocols.has_batch(env) and env.metadata.get("name") == "token_grid_v0"
+    ours = protocols.has_batch(env) and env.metadata.get("name") == "token_grid_v0"
+    return ours and not env.world.settings.loses_agents
 
 
 class FusedEpisodes(Episodes):

@@ -1,36 +1,40 @@
-"""The token grid as a PettingZoo `AECEnv`."""
+"""A grid as a PettingZoo `AECEnv`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from pettingzoo import AECEnv
 
 from isl_envs.grid.adapter import GridAdapter
-from isl_envs.grid.parallel import ByAgent, TokenGrid, check_action
+from isl_envs.grid.parallel import ByAgent, GridParallelEnv, check_action
 
 
-class TokenGridAEC(GridAdapter, AECEnv):  # type: ignore[misc]
-    """Agents choose in turn, and all move when the last has chosen.
+# PettingZoo's own conversion takes quadratic time to retire agents, hides `add_agent`, and finds
+# a bad action only at the end of the cycle.
+class GridAECEnv(GridAdapter, AECEnv):  # type: ignore[misc]
+    """This is the PettingZoo AEC form: agents choose in turn, and move when the last has chosen."""
 
-    PettingZoo's own conversion takes quadratic time to retire agents, hides `add_agent`, and
-    finds a bad action only at the end of the cycle.
-    """
-
-    metadata = TokenGrid.metadata
+    metadata = GridParallelEnv.metadata
+    parallel_type: ClassVar[type[GridParallelEnv]]
     agent_selection: str
     rewards: ByAgent
     _cumulative_rewards: ByAgent
 
-    def __init__(self, **settings: Any) -> None:
-        self._parallel = parallel = TokenGrid(**settings)
-        self.world, self._viewer = parallel.world, parallel._viewer
-        self.render_mode, self.state_space = parallel.render_mode, parallel.state_space
+    def __init_subclass__(cls, parallel: type[GridParallelEnv] | None = None, **others: Any):
+        if parallel is not None:
+            cls.parallel_type, others["world"] = parallel, parallel.world_type
+        super().__init_subclass__(**others)
+
+    def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
+        self._parallel = parallel = self.parallel_type(render_mode=render_mode, **settings)
+        self._attach(parallel.world, render_mode)
+        self._viewer, self.metadata = parallel._viewer, parallel.metadata
         self.possible_agents = parallel.possible_agents
         self.agents = list(parallel.agents)
-        self._observations: ByAgent = {}
-        self._chosen: ByAgent = {}
+        self._waiting: list[str] = []
+        """Those who have yet to step in this cycle, last first."""
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self._parallel.observation_space(agent)
@@ -42,6 +46,14 @@ class TokenGridAEC(GridAdapter, AECEnv):  # type: ignore[misc]
         """Admit the next agent of the roster at the end of this cycle, or at the next reset."""
         return self._parallel.add_agent()
 
+    def remove_agent(self, agent: str) -> None:
+        """Truncate a member at the end of this cycle, and leave it out of the next reset.
+
+        Args:
+            agent: The member's name.
+        """
+        self._parallel.remove_agent(agent)
+
     def observe(self, agent: str) -> Any:
         return self._observations[agent]
 
@@ -51,23 +63,24 @@ class TokenGridAEC(GridAdapter, AECEnv):  # type: ignore[misc]
         self._begin_cycle(observations, dict.fromkeys(flags, 0.0), flags, flags.copy(), infos)
 
     def step(self, action: Any) -> None:
-        if not self._observations or not self.agents:
+        if not self._waiting:
             raise ResetNeeded("No episode is running: call reset() before step().")
         agent = self.agent_selection
-        if self.world.running:
-            check_action(agent, action)
+        if not (ended := self.truncations[agent]):
+            check_action(self.world, agent, action)
         elif action is not None:
-            raise ValueError(f"The episode is over, so the action of {agent} must be None.")
+            raise ValueError(f"The episode of {agent} is over, so its action must be None.")
 
-        if not self._chosen:  # the last cycle's rewards are paid only once
+        if len(self._waiting) == len(self._observations):  # a cycle's rewards are paid only once
             self.rewards = dict.fromkeys(self.rewards, 0.0)
-        self._chosen[agent] = action
-        self._cumulative_rewards[agent] = 0.0
-        if not self.world.running:
+        self._waiting.pop()
+        if ended:
             self._retire(agent)
-        elif len(self._chosen) < len(self.agents):
-            self.agent_selection = self.agents[len(self._chosen)]
         else:
+            self._chosen[agent], self._cumulative_rewards[agent] = action, 0.0
+        if self._waiting:
+            self.agent_selection = self._waiting[-1]
+        elif self.agents:
             self._begin_cycle(*self._parallel.step(self._chosen))
 
     def _begin_cycle(
@@ -75,11 +88,12 @@ class TokenGridAEC(GridAdapter, AECEnv):  # type: ignore[misc]
     ) -> None:
         self._observations, self.terminations, self.truncations = seen, ended, cut
         self.rewards, self._cumulative_rewards, self.infos = rewards, rewards.copy(), infos
-        self.agents, self._chosen = list(seen), {}
-        self.agent_selection = self.agents[0]
+        self.agents = list(seen)
+        self._chosen: ByAgent = {}
+        self._waiting = sorted(seen, key=cut.__getitem__, reverse=True)[::-1]  # leavers step first
+        self.agent_selection = self._waiting[-1]
 
     def _retire(self, agent: str) -> None:
-        del self.agents[0], self.terminations[agent], self.truncations[agent]
+        self.agents.remove(agent)
+        del self.terminations[agent], self.truncations[agent]
         del self.rewards[agent], self._cumulative_rewards[agent], self.infos[agent]
-        if self.agents:
-            self.agent_selection = self.agents[0]

@@ -7,7 +7,6 @@ import numpy as np
 from gymnasium import spaces
 
 from isl_envs.arrays import Array, Bools
-from isl_envs.grid.kernels import ACTIONS
 from isl_envs.grid.world import World
 from isl_envs.protocols import BatchStep
 
@@ -16,23 +15,21 @@ class GridBatch:
     """A `protocols.Batch` over a world."""
 
     def __init__(self, world: World) -> None:
-        self.world, self.copies = world, world.copies
+        self.world, self.copies, self.streams = world, world.copies, world.streams
         self.observation_space = world.observation_space
-        self.action_space: spaces.Space[Any] = spaces.Discrete(ACTIONS)
-        self.streams = world.grid.streams
-        self._slots = self.slots(world.population)
+        self.action_space: spaces.Space[Any] = spaces.Discrete(len(world.actions))
+        self._fit()
 
     @property
     def live(self) -> Bools:
-        return self._present() & self.running
+        return self.world.roster.live[:, : self._slots] if self.running else self._nobody
 
     @property
     def running(self) -> bool:
         return self.world.running
 
     def slots(self, num_agents: int) -> int:
-        settings = self.world.settings
-        return min(num_agents + len(settings.join_steps), settings.max_agents)
+        return self.world.roster.width(num_agents, self.world.horizon)
 
     def reset(
         self,
@@ -44,24 +41,33 @@ class GridBatch:
     ) -> Array:
         given = {"num_agents": num_agents, "episode": episode}
         options = {name: value for name, value in given.items() if value is not None}
-        self.world.reset(None if seeds is None else list(seeds), options)
-        self._slots = self.slots(self.world.population)
-        return self._observe(out)
+        listed: Any = list(seeds) if isinstance(seeds, range | np.ndarray) else seeds
+        self.world.reset(listed, options)
+        self._fit()
+        return self.world.observe(self._slots, self._checked(out))
 
     def step(self, actions: Array, out: Array | None = None) -> BatchStep:
-        world = self.world
-        world.step(actions[:, : world.live])
-        rewards = world.grid.rewards[:, : self._slots].astype(np.float32)
-        live = self.live
-        ended = np.zeros_like(live), self._present() & ~live
-        return BatchStep(self._observe(out), rewards, live, *ended, world.collected())
+        world, roster, slots = self.world, self.world.roster, self._slots
+        out = self._checked(out)
+        world.step(actions, slots)
+        live, truncated = self.live, self._nobody
+        if roster.shown is not roster.live or not world.running:
+            truncated = roster.shown[:, :slots] & ~live
+        rewards = world.rewards[:, :slots].astype(np.float32)
+        seen = world.observe(slots, out)
+        return BatchStep(seen, rewards, live, self._nobody, truncated, world.collected())
 
-    def _present(self) -> Bools:
-        return np.tile(np.arange(self._slots) < self.world.live, (self.copies, 1))
-
-    def _observe(self, out: Array | None) -> Array:
-        seen = self.world.observe(self._slots)
+    def _checked(self, out: Array | None) -> Array | None:
         if out is None:
-            return seen
-        out[:] = seen
+            return None
+        space = self.observation_space
+        shape = (self.copies, self._slots, *(space.shape or ()))
+        fits = isinstance(out, np.ndarray) and (out.shape, out.dtype) == (shape, space.dtype)
+        if not (fits and out.flags.c_contiguous and out.flags.writeable):
+            raise ValueError(f"out must be a contiguous array of {space.dtype}, of shape {shape}.")
         return out
+
+    def _fit(self) -> None:
+        self._slots = self.slots(self.world.roster.span)
+        self._nobody = np.zeros((self.copies, self._slots), bool)
+        self._nobody.flags.writeable = False

@@ -1,6 +1,5 @@
-"""The token grid for Gymnasium: one controller moves all agents, and is paid what they collect."""
+"""A grid for Gymnasium: one controller moves all agents, and is paid the team's score."""
 
-import math
 from typing import Any
 
 import gymnasium
@@ -10,10 +9,8 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from isl_envs import checks
-from isl_envs.arrays import Array
-from isl_envs.grid import render
+from isl_envs.arrays import Array, Bools
 from isl_envs.grid.adapter import GridAdapter
-from isl_envs.grid.kernels import ACTIONS
 
 Info = dict[str, Any]
 
@@ -21,28 +18,48 @@ Info = dict[str, Any]
 class _Central(GridAdapter):
     """Every agent of the roster has a slot. The actions of absent agents are ignored."""
 
+    @property
+    def live(self) -> Bools:
+        """[copy, slot]: whose actions count on the next step."""
+        return self.world.roster.live
+
     def add_agent(self) -> int:
         """Admit an agent at the end of the next step or at the next reset, and return its slot."""
-        return self.world.add_agent()
+        return self.world.roster.add(self.world.running)
 
-    def _spaces(self) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
-        roster, one = self.world.settings.max_agents, self.world.observation_space
-        actions = spaces.MultiDiscrete(np.full(roster, ACTIONS))
+    def remove_agent(self, slot: int) -> None:
+        """Let a member go at the end of the next step, and leave it out of the next reset.
+
+        Args:
+            slot: The member's place in the roster.
+        """
+        slot = checks.integer("slot", slot, 0, self._slots - 1)
+        self.world.roster.remove(slot, self.world.running)
+
+    def _create(
+        self, copies: int, render_mode: str | None, settings: Info
+    ) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
+        """Make the world, and return one copy's observation and action spaces."""
+        self._attach(self.world_type.create(copies, settings), render_mode)
+        self._slots = slots = self.world.settings.roster
+        one: Any = self.world.observation_space
+        actions = spaces.MultiDiscrete(np.full(slots, len(self.world.actions)))
         if isinstance(one, spaces.Discrete):
-            return spaces.MultiDiscrete(np.full(roster, one.n + 1)), actions
-        return spaces.Box(0, 1, (roster * math.prod(one.shape or ()),), np.float32), actions
+            return spaces.MultiDiscrete(np.full(slots, one.n + 1)), actions
+        return spaces.Box(
+            np.tile(one.low.ravel(), slots), np.tile(one.high.ravel(), slots)
+        ), actions
 
     def _observe(self) -> Array:
         self._show()
-        return self.world.observe(self.world.settings.max_agents).reshape(self.world.copies, -1)
+        return self.world.observe(self._slots).reshape(self.world.copies, -1)
 
 
-class TokenGridEnv(_Central, gymnasium.Env[Array, Array]):
-    metadata = render.METADATA
+class GridEnv(_Central, gymnasium.Env[Array, Array]):
+    """This is the Gymnasium form: one controller moves all agents, and earns the team's score."""
 
     def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
-        super().__init__(1, render_mode, settings)
-        self.observation_space, self.action_space = self._spaces()
+        self.observation_space, self.action_space = self._create(1, render_mode, settings)
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Array, Info]:
         seed = checks.seed("seed", seed)
@@ -52,22 +69,37 @@ class TokenGridEnv(_Central, gymnasium.Env[Array, Array]):
 
     def step(self, action: Array) -> tuple[Array, float, bool, bool, Info]:
         world = self.world
-        world.step(action[None] if isinstance(action, np.ndarray) else [action])
-        info = {"agent_rewards": world.grid.rewards[0].copy()}
-        return self._observe()[0], world.grid.gains.item(0), False, not world.running, info
+        world.step(action[None] if isinstance(action, np.ndarray) else [action], self._slots)
+        info = {"agent_rewards": world.rewards[0].copy()}
+        return self._observe()[0], world.gains.item(0), False, not world.running, info
 
 
-class TokenGridVectorEnv(_Central, VectorEnv[Array, Array, Array]):
-    """All copies advance in one kernel call, and end their episodes together."""
+class GridVectorEnv(_Central, VectorEnv[Array, Array, Array]):
+    """This is Gymnasium's vector form: all copies advance in one kernel call, and end together.
 
-    metadata = render.METADATA | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    Args:
+        num_envs: The number of copies.
+        max_episode_steps: Truncates episodes before `max_cycles`, as `gymnasium.make` does.
+    """
 
-    def __init__(self, num_envs: int = 1, render_mode: str | None = None, **settings: Any) -> None:
-        super().__init__(num_envs, render_mode, settings)
+    metadata = _Central.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        num_envs: int = 1,
+        render_mode: str | None = None,
+        *,
+        max_episode_steps: int | None = None,
+        **settings: Any,
+    ) -> None:
+        self._limit = checks.MAX_INTEGER
+        if max_episode_steps is not None:
+            self._limit = checks.integer("max_episode_steps", max_episode_steps, 1)
+        seen, actions = self._create(num_envs, render_mode, settings)
         self.num_envs = self.world.copies
-        self.single_observation_space, self.single_action_space = self._spaces()
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self.single_observation_space, self.single_action_space = seen, actions
+        self.observation_space = batch_space(seen, self.num_envs)
+        self.action_space = batch_space(actions, self.num_envs)
 
     def reset(self, *, seed: Any = None, options: Info | None = None) -> tuple[Array, Info]:
         if isinstance(options, dict) and not np.all(options.get("reset_mask", True)):
@@ -82,21 +114,15 @@ class TokenGridVectorEnv(_Central, VectorEnv[Array, Array, Array]):
             world.reset(None, None)
             gains, info = np.zeros(count), {}
         else:
-            world.step(actions)
-            gains = world.grid.gains.copy()
-            info = {
-                "agent_rewards": world.grid.rewards.copy(),
-                "_agent_rewards": np.ones(count, bool),
-            }
-        return (
-            self._observe(),
-            gains,
-            np.zeros(count, bool),
-            np.full(count, not world.running),
-            info,
-        )
+            world.step(actions, self._slots)
+            world.running &= world.steps < self._limit
+            gains = world.gains.copy()
+            info = {"agent_rewards": world.rewards.copy(), "_agent_rewards": ~np.zeros(count, bool)}
+        terminated, truncated = np.zeros(count, bool), np.zeros(count, bool)
+        truncated.fill(not world.running)
+        return self._observe(), gains, terminated, truncated, info
 
     def render(self) -> Any:
         if self.render_mode in (None, "human"):
             return super().render()
-        return tuple(render.render(self.world, self._viewer, i) for i in range(self.num_envs))
+        return tuple(map(self._render, range(self.num_envs)))

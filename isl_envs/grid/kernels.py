@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from isl_envs import rng
-from isl_envs.arrays import Array, Floats, Ints
+from isl_envs.arrays import Array, Bools, Floats, Ints
 from isl_envs.jit import kernel
 
 ACTIONS = 4
 LOCAL, GLOBAL, DIFFERENCE = range(3)
-STEP, LIVE, QUEUED = range(3)
+STEP, LIVE = range(2)
 
 _TAKEN = _NOBODY = -1
 
@@ -27,7 +27,7 @@ class Grid(NamedTuple):
     join_steps: Ints
     reward: int
     clock: Ints
-    """The step, the number of live agents, and the number that wait to join."""
+    """A fused loop's step, and its number of live agents."""
     streams: rng.Stream
     """[copy, 1]"""
     cells: Array
@@ -47,7 +47,7 @@ class Grid(NamedTuple):
 @kernel(allocates=False)
 def reset(grid: Grid, agents: int) -> None:
     copies, roster = grid.cells.shape
-    grid.clock[STEP], grid.clock[LIVE], grid.clock[QUEUED] = 0, agents, 0
+    grid.clock[STEP], grid.clock[LIVE] = 0, agents
     for copy in range(copies):
         for cell in range(len(grid.values)):
             grid.arrivals[copy, cell] = 0
@@ -61,18 +61,18 @@ def reset(grid: Grid, agents: int) -> None:
 
 
 @kernel(allocates=False, forceinline=True)
-def step(grid: Grid, actions: Array, horizon: int) -> None:
-    """Move every live agent at once, pay them, and then admit newcomers."""
-    live = grid.clock[LIVE]
+def move(grid: Grid, actions: Array, slots: int, live: Bools | None) -> None:
+    """Move the agents in the first slots at once, and pay them. `live` picks some of those."""
     for copy in range(len(grid.cells)):
         cells, arrivals, rewards = grid.cells[copy], grid.arrivals[copy], grid.rewards[copy]
         found = np.uint32(0)
-        for agent in range(live):
-            cell = grid.moves[cells[agent], np.uint8(actions[copy, agent])]
-            cells[agent], rewards[agent] = cell, 0.0
-            # Few agents reach an untouched cell. Listing them without a branch spares the rest.
-            grid.finders[found] = agent
-            found += np.uint32(arrivals[cell] == 0)
+        for agent in range(slots):
+            rewards[agent] = 0.0
+            if _takes_part(live, copy, agent):
+                cells[agent] = cell = grid.moves[cells[agent], np.uint8(actions[copy, agent])]
+                # Few agents reach an untouched cell. Listing them with no branch spares the rest.
+                grid.finders[found] = agent
+                found += np.uint32(arrivals[cell] == 0)
 
         finders, gain = grid.finders[:found], 0.0
         for agent in finders:
@@ -83,46 +83,50 @@ def step(grid: Grid, actions: Array, horizon: int) -> None:
         grid.gains[copy] = gain
 
         if grid.reward == GLOBAL:
-            for agent in range(live):
-                rewards[agent] = gain
+            for agent in range(slots):
+                rewards[agent] = gain if _takes_part(live, copy, agent) else 0.0
         elif grid.reward == DIFFERENCE:
-            _pay_differences(grid.values, cells[:live], arrivals, grid.owners[copy], rewards)
+            _pay_differences(grid, copy, slots, live)
         for agent in finders:
             arrivals[cells[agent]] = _TAKEN
 
+
+@kernel(allocates=False, forceinline=True)
+def step(grid: Grid, actions: Array, horizon: int) -> None:
+    """A whole step inside a fused loop, where agents join by `join_steps` and none leaves."""
+    move(grid, actions, grid.clock[LIVE], None)
     grid.clock[STEP] += 1
     if grid.clock[STEP] < horizon:  # nobody joins on the last step
-        joining = grid.clock[QUEUED]
+        live = grid.clock[LIVE]
         for join_step in grid.join_steps:
-            joining += join_step == grid.clock[STEP]
-        grid.clock[LIVE], grid.clock[QUEUED] = min(live + joining, grid.cells.shape[1]), 0
+            live += join_step == grid.clock[STEP]
+        grid.clock[LIVE] = min(live, grid.cells.shape[1])
 
 
-@kernel(allocates=False)
-def _pay_differences(
-    values: Floats, cells: Array, arrivals: Array, owners: Array, rewards: Floats
-) -> None:
+@kernel(allocates=False, forceinline=True)
+def _takes_part(live: Bools | None, copy: int, agent: int) -> bool:
+    if live is None:
+        return True
+    return bool(live[copy, agent])
+
+
+@kernel(allocates=False, forceinline=True)
+def _pay_differences(grid: Grid, copy: int, slots: int, live: Bools | None) -> None:
     """Without an agent, the team would lack the tokens of the cells that it alone has visited."""
+    cells, arrivals = grid.cells[copy, :slots], grid.arrivals[copy]
+    owners, rewards = grid.owners[copy], grid.rewards[copy]
     for agent, cell in enumerate(cells):
-        rewards[agent] = values[cell] if arrivals[cell] == 1 else 0.0
+        if arrivals[cell] != 1:  # a token that was split would have been taken anyway
+            rewards[agent] = 0.0
     for agent, cell in enumerate(cells):
+        if not _takes_part(live, copy, agent):
+            continue
         if arrivals[cell] > 0:
             owners[cell] = agent if arrivals[cell] == 1 else _NOBODY
         elif owners[cell] != _NOBODY and owners[cell] != agent:
-            rewards[owners[cell]] -= values[cell]
+            if _takes_part(live, copy, owners[cell]):
+                rewards[owners[cell]] -= grid.values[cell]
             owners[cell] = _NOBODY
-
-
-@kernel(allocates=False)
-def checked_step(grid: Grid, actions: Array, horizon: int) -> bool:
-    """Step, unless a live agent's action is out of range."""
-    out_of_range = False
-    for copy in range(len(grid.cells)):
-        for agent in range(grid.clock[LIVE]):
-            out_of_range |= (actions[copy, agent] < 0) | (actions[copy, agent] >= ACTIONS)
-    if not out_of_range:
-        step(grid, actions, horizon)
-    return not out_of_range
 
 
 @kernel(allocates=False)

@@ -1,4 +1,4 @@
-"""The token grid as a PettingZoo `ParallelEnv`."""
+"""A grid as a PettingZoo `ParallelEnv`."""
 
 import copy
 import operator
@@ -11,32 +11,38 @@ from gymnasium.error import ResetNeeded
 from pettingzoo import ParallelEnv
 
 from isl_envs import checks, rng
+from isl_envs.arrays import Array, Bools
 from isl_envs.grid.adapter import GridAdapter
 from isl_envs.grid.batch import GridBatch
-from isl_envs.grid.kernels import ACTIONS
-from isl_envs.grid.render import METADATA
-from isl_envs.grid.world import ALLOWED_ACTIONS
+from isl_envs.grid.tokens import TokenWorld
+from isl_envs.grid.world import World
 
 ByAgent = dict[str, Any]
 
-_MOVES = bytes(range(ACTIONS))
 
+class GridParallelEnv(GridAdapter, ParallelEnv):  # type: ignore[misc]
+    """This is the PettingZoo parallel form. Agents can join and leave at any time."""
 
-class TokenGrid(GridAdapter, ParallelEnv):  # type: ignore[misc]
-    """Agents collect tokens on a grid, and more agents can join at any time."""
-
-    metadata = METADATA | {"name": "token_grid_v0", "is_parallelizable": True, "can_grow": True}
+    metadata = GridAdapter.metadata | {"is_parallelizable": True, "can_grow": True}
     agents: list[str]
 
+    def __init_subclass__(cls, world: type[World] | None = None, **others: Any) -> None:
+        super().__init_subclass__(world, **others)
+        if world is not None:  # a user's subclass only inherits it, and so is never bypassed
+            cls.batch = cls.batch  # type: ignore[method-assign]
+
     def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
-        super().__init__(1, render_mode, settings)
-        self.possible_agents = [f"agent_{i}" for i in range(self.world.settings.max_agents)]
+        self._attach(self.world_type.create(1, settings), render_mode)
+        checked = self.world.settings
         self.metadata = self.metadata | {
-            "shared_reward": self.world.settings.reward == "global",
-            "layout_changes": self.world.settings.change_every is not None,
+            "max_agents": checked.max_agents,
+            "shared_reward": checked.reward == "global",
+            "layout_changes": settings.get("change_every") is not None,
         }
-        self._call_roll()
-        self._roster = frozenset(self.possible_agents)
+        self.possible_agents = [f"agent_{slot}" for slot in range(checked.roster)]
+        self._slots = {agent: slot for slot, agent in enumerate(self.possible_agents)}
+        self._call_roll(self.world.roster.live)
+        self._moves = bytes(range(len(self.world.actions)))
         self._seed: int | None = None
         # Spaces are made on demand: seeding thousands would cost more than an episode.
         self._action_spaces: ByAgent = {}
@@ -44,13 +50,15 @@ class TokenGrid(GridAdapter, ParallelEnv):  # type: ignore[misc]
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         if agent not in self._observation_spaces:
-            self._observation_spaces[self._known(agent)] = copy.copy(self.world.observation_space)
+            self._slot(agent, KeyError)
+            self._observation_spaces[agent] = copy.copy(self.world.observation_space)
         space: spaces.Space[Any] = self._observation_spaces[agent]
         return space
 
     def action_space(self, agent: str) -> spaces.Space[Any]:
         if agent not in self._action_spaces:
-            self._action_spaces[self._known(agent)] = spaces.Discrete(ACTIONS)
+            self._slot(agent, KeyError)
+            self._action_spaces[agent] = spaces.Discrete(len(self._moves))
             self._seed_actions(agent)
         space: spaces.Space[Any] = self._action_spaces[agent]
         return space
@@ -61,20 +69,49 @@ class TokenGrid(GridAdapter, ParallelEnv):  # type: ignore[misc]
         During an episode it joins at the end of the next step; otherwise at the next reset. It
         stays for later episodes, until a reset is given a seed or `num_agents`.
         """
-        return self.possible_agents[self.world.add_agent()]
+        return self.possible_agents[self.world.roster.add(self.world.running)]
+
+    def remove_agent(self, agent: str) -> None:
+        """Let a member go. During an episode it acts once more, and that step truncates it.
+
+        It stays out of later episodes, until a reset is given a seed or `num_agents`.
+
+        Args:
+            agent: The member's name.
+        """
+        self.world.roster.remove(self._slot(agent, ValueError), self.world.running)
 
     def batch(self, copies: int) -> GridBatch:
-        """New copies of this environment, as it is set now, that are stepped as arrays."""
+        """New copies of this environment, as it is set now, that are stepped as arrays.
+
+        Args:
+            copies: How many.
+        """
         return GridBatch(self.world.spawn(copies))
 
+    def reward_factor(self, agents: int) -> float:
+        """What brings the rewards of this episode to the scale for which learners were tuned.
+
+        Args:
+            agents: The size of the team.
+        """
+        return self.world.reward_factor(agents)
+
     def snapshot(self) -> Any:
-        return copy.deepcopy((vars(self.world), self.agents, self._seed, self._action_spaces))
+        """The present state, which `restore` returns to once."""
+        fixed = {id(part): part for part in (self.world.settings, self.world.state_space)}
+        owners = self.world, *self._action_spaces.values()
+        own = {"agents": list(self.agents), "_action_spaces": dict(self._action_spaces)}
+        return [(self, vars(self) | own), *((x, copy.deepcopy(vars(x), fixed)) for x in owners)]
 
     def restore(self, snapshot: Any) -> None:
-        world, agents, self._seed, self._action_spaces = copy.deepcopy(snapshot)
-        vars(self.world).update(world)
-        self._call_roll()
-        self.agents = agents
+        """Return to an earlier state.
+
+        Args:
+            snapshot: What `snapshot` gave then.
+        """
+        for owner, attributes in snapshot:
+            vars(owner).update(attributes)
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -84,38 +121,45 @@ class TokenGrid(GridAdapter, ParallelEnv):  # type: ignore[misc]
             self._seed = int(seed)
             for agent in self._action_spaces:
                 self._seed_actions(agent)
-        self._call_roll()
+        self._call_roll(self.world.roster.live)
         self._show()
         return self._observations(), {agent: {} for agent in self._flags}
 
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
-        world = self.world
+        world, roster = self.world, self.world.roster
         if not world.running:
             raise ResetNeeded("No episode is running: call reset() before step().")
-        world.step(self._in_order(actions))
-        if world.live > len(self._flags):
-            self._call_roll()
+        world.step(self._in_order(actions), roster.span)
+        if roster.shown is not self._mask:
+            self._call_roll(roster.shown)
         self._show()
 
-        flags = self._flags
-        rewards = self._by_agent(world.grid.rewards[0, : len(flags)].tolist())
-        if world.running:
-            return self._observations(), rewards, flags.copy(), flags.copy(), {a: {} for a in flags}
-        self.agents = []
-        collected = float(world.collected()[0])
-        infos = {agent: {"collective_reward": collected} for agent in flags}
-        return self._observations(), rewards, flags.copy(), dict.fromkeys(flags, True), infos
+        flags, seen = self._flags, self._observations()
+        rewards = self._by_agent(world.rewards[0, self._rows].tolist())
+        if not world.running:
+            self.agents, collected = [], float(world.collected()[0])
+            infos = {agent: {"collective_reward": collected} for agent in flags}
+            return seen, rewards, flags.copy(), dict.fromkeys(flags, True), infos
+        truncations = flags.copy()
+        if roster.live is not self._mask:
+            self._call_roll(roster.live)
+            truncations = dict.fromkeys(flags, True) | self._flags
+        return seen, rewards, flags.copy(), truncations, {agent: {} for agent in flags}
 
-    def _call_roll(self) -> None:
-        self.agents = self.possible_agents[: self.world.live]
+    def _call_roll(self, mask: Bools) -> None:
+        """Make the agents of a [copy, slot] mask the keys of the dicts."""
+        slots, span = np.flatnonzero(mask), self.world.roster.span
+        self._mask = mask
+        self._rows: slice | Array = slice(span) if len(slots) == span else slots
+        self.agents = list(map(self.possible_agents.__getitem__, slots.tolist()))
         self._flags = dict.fromkeys(self.agents, False)
         # The spare key makes the getter return a tuple even for a lone agent.
         self._pick = operator.itemgetter(*self.agents, *self.agents[:1])
 
     def _observations(self) -> ByAgent:
-        seen = self.world.observe(len(self._flags))[0]
+        seen = self.world.observe(self.world.roster.span)[0, self._rows]
         return self._by_agent(seen.flat if seen.ndim == 1 else seen)
 
     def _by_agent(self, values: Iterable[Any]) -> ByAgent:
@@ -124,11 +168,13 @@ class TokenGrid(GridAdapter, ParallelEnv):  # type: ignore[misc]
         return filled
 
     def _in_order(self, actions: Mapping[str, Any]) -> Any:
-        """The live agents' actions as an array. `bytes` is quick, and takes only integers."""
+        """The actions as [copy, slot]. `bytes` is quick, and takes only integers."""
         try:
             packed = bytes(self._pick(actions))[:-1]
-            if len(actions) == len(packed) and not packed.lstrip(_MOVES):
-                return np.frombuffer(packed, np.uint8)[None]
+            if len(actions) == len(packed) and not packed.lstrip(self._moves):
+                by_slot = np.zeros((1, self.world.roster.span), np.int64)
+                by_slot[0, self._rows] = np.frombuffer(packed, np.uint8)
+                return by_slot
         except (AttributeError, LookupError, TypeError, ValueError):
             pass
         if not isinstance(actions, Mapping):
@@ -138,24 +184,39 @@ class TokenGrid(GridAdapter, ParallelEnv):  # type: ignore[misc]
         for agent in self._flags:
             if agent not in actions:
                 raise ValueError(f"The action of {agent} is missing; every live agent needs one.")
-            check_action(agent, actions[agent])
+            check_action(self.world, agent, actions[agent])
         stranger = next(agent for agent in actions if agent not in self._flags)
         raise ValueError(f"There is an action for {stranger!r}, which is not a live agent.")
 
-    def _known(self, agent: str) -> str:
-        if agent not in self._roster:
-            raise KeyError(f"{agent!r} is not one of agent_0 to {self.possible_agents[-1]}.")
-        return agent
+    def _slot(self, agent: str, error: type[Exception]) -> int:
+        if not (isinstance(agent, str) and agent in self._slots):
+            raise error(f"{agent!r} is not one of agent_0 to {self.possible_agents[-1]}.")
+        return self._slots[agent]
 
     def _seed_actions(self, agent: str) -> None:
         if self._seed is not None:
             self._action_spaces[agent].seed(rng.as_int(rng.branch(self._seed, agent)))
 
 
-def check_action(agent: str, action: Any) -> None:
+class TokenGrid(GridParallelEnv, world=TokenWorld):
+    def positions(self, observations: Array) -> Array | None:
+        """[agent, 2]: the row and column that observations show, from 0 to 1. A patch shows none.
+
+        Args:
+            observations: [agent, ...]
+        """
+        settings = self.world.settings
+        if settings.observation != "cell":
+            return observations[:, :2] if settings.observation == "features" else None
+        places = np.stack(np.unravel_index(observations, settings.shape), axis=1)
+        shares: Array = places / np.maximum(np.subtract(settings.shape, 1), 1)
+        return shares
+
+
+def check_action(world: World, agent: str, action: Any) -> None:
     try:
-        if 0 <= operator.index(action) < ACTIONS:
+        if 0 <= operator.index(action) < len(world.actions):
             return
     except TypeError:
         pass
-    raise ValueError(f"The action of {agent} must be {ALLOWED_ACTIONS}, not {action!r}.")
+    raise ValueError(f"The action of {agent} must be {world.allowed_actions}, not {action!r}.")

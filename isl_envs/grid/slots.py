@@ -1,7 +1,7 @@
 """A view with constant keys, for libraries that cannot follow agents who join."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from gymnasium import spaces
@@ -10,7 +10,8 @@ from pettingzoo.utils import BaseParallelWrapper
 
 from isl_envs import checks
 from isl_envs.arrays import Array
-from isl_envs.grid.parallel import ByAgent
+from isl_envs.grid.adapter import spell_out_arguments
+from isl_envs.grid.parallel import ByAgent, GridParallelEnv
 
 
 class FixedSlots(BaseParallelWrapper):  # type: ignore[misc]
@@ -18,6 +19,10 @@ class FixedSlots(BaseParallelWrapper):  # type: ignore[misc]
 
     An observation is the flattened one followed by a flag, 1 while the agent is active. An idle
     slot sees zeros, earns nothing, and has its action ignored. Each info is `{"active": bool}`.
+    A slot whose agent has ended keeps its flag, and is no longer among `agents`.
+
+    Args:
+        env: A PettingZoo `ParallelEnv` whose agents share an observation space.
     """
 
     def __init__(self, env: ParallelEnv) -> None:
@@ -38,6 +43,8 @@ class FixedSlots(BaseParallelWrapper):  # type: ignore[misc]
         )
         self._slots = {agent: slot for slot, agent in enumerate(self.agents)}
         self._spaces: ByAgent = {}
+        self._idle = dict.fromkeys(self.agents, False)
+        self._terminations, self._truncations = self._idle.copy(), self._idle.copy()
 
     def observation_space(self, agent: str) -> spaces.Box:
         if agent not in self._spaces:
@@ -52,6 +59,7 @@ class FixedSlots(BaseParallelWrapper):  # type: ignore[misc]
     ) -> tuple[ByAgent, ByAgent]:
         seen, _ = self.env.reset(seed=seed, options=options)
         self.agents = list(self._slots)
+        self._terminations, self._truncations = self._idle.copy(), self._idle.copy()
         return self._observations(seen), self._infos(seen)
 
     def step(
@@ -59,31 +67,61 @@ class FixedSlots(BaseParallelWrapper):  # type: ignore[misc]
     ) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]:
         if not isinstance(actions, Mapping):
             raise checks.WrongType(f"actions must be a dict, not {type(actions).__name__}.")
-        idle = self._slots.keys() - self.env.agents
-        live = {agent: action for agent, action in actions.items() if agent not in idle}
-        seen, rewards, _, truncations, _ = self.env.step(live)
-        over = not self.env.agents
-        truncated = over and any(truncations.values())
-        if over:
-            self.agents = []
-        return (
-            self._observations(seen),
-            dict.fromkeys(self._slots, 0.0) | rewards,
-            dict.fromkeys(self._slots, over and not truncated),
-            dict.fromkeys(self._slots, truncated),
-            self._infos(seen),
-        )
+        if len(self.env.agents) < len(self._slots):
+            idle = self._slots.keys() - self.env.agents
+            actions = {agent: action for agent, action in actions.items() if agent not in idle}
+        seen, rewards, terminations, truncations, _ = self.env.step(actions)
+        if any(terminations.values()) or any(truncations.values()) or not self.env.agents:
+            self._end_slots(terminations, truncations)
+        ended = self._terminations.copy(), self._truncations.copy()
+        paid = dict.fromkeys(self._slots, 0.0) | rewards
+        return self._observations(seen), paid, *ended, self._infos(seen)
+
+    def _end_slots(self, terminations: ByAgent, truncations: ByAgent) -> None:
+        """A slot ends as its agent does. One that is still waiting ends as the episode does."""
+        over, cut_short = not self.env.agents, any(truncations.values())
+        for agent in self.agents:
+            terminated, truncated = terminations.get(agent), truncations.get(agent)
+            if over and not (terminated or truncated):
+                terminated, truncated = not cut_short, cut_short
+            self._terminations[agent], self._truncations[agent] = bool(terminated), bool(truncated)
+        self.agents = [
+            a for a in self.agents if not (self._terminations[a] or self._truncations[a])
+        ]
 
     def _observations(self, seen: ByAgent) -> ByAgent:
         rows = np.zeros((len(self._slots), len(self._low)), np.float32)
-        active = [self._slots[agent] for agent in seen]
-        rows[active, :-1] = flatten_rows(self._inner, list(seen.values()))
+        agents = [agent for agent in seen if agent in self._slots]
+        active = np.array([self._slots[agent] for agent in agents], int)
+        values = [seen[agent] for agent in agents]
+        if isinstance(self._inner, spaces.Discrete):  # most of a one-hot row need not be touched
+            rows[active, np.array(values, int) - self._inner.start] = 1
+        elif isinstance(self._inner, spaces.Box):
+            rows[active, :-1] = np.array(values).reshape(-1, rows.shape[1] - 1)
+        else:
+            for slot, value in zip(active, values, strict=True):
+                rows[slot, :-1] = np.asarray(spaces.flatten(self._inner, value))
         rows[active, -1] = 1
         return dict(zip(self._slots, rows, strict=True))
 
     def _infos(self, seen: ByAgent) -> ByAgent:
         # TorchRL fixes the keys of infos at reset, so the last step's cannot pass through.
         return {agent: {"active": agent in seen} for agent in self._slots}
+
+
+class GridSlots(FixedSlots):
+    """This is the parallel form with constant keys, for libraries that cannot follow a join."""
+
+    parallel_type: ClassVar[type[GridParallelEnv]]
+
+    def __init_subclass__(cls, parallel: type[GridParallelEnv] | None = None, **others: Any):
+        super().__init_subclass__(**others)
+        if parallel is not None:
+            cls.parallel_type = parallel
+            spell_out_arguments(cls, parallel.world_type.settings_type)
+
+    def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
+        super().__init__(self.parallel_type(render_mode=render_mode, **settings))
 
 
 def flatten_rows(space: spaces.Space[Any], observations: Any) -> Array:

@@ -57,9 +57,7 @@ class GridFamily(Family):
             "greedy_reward": round(tally(learner.play(env))[0], 12),
         }
         tokens = env.token_values
-        visited = [
-            world.grid.cells[0, : world.live].copy() for _ in learner.play(env, greedy=False)
-        ]
+        visited = [world.scene(0).agents for _ in learner.play(env, greedy=False)]
         visits = np.bincount(np.concatenate(visited), minlength=tokens.size).reshape(tokens.shape)
         arrays = {"tokens": tokens.astype(np.float32), "visits": visits.astype(np.float32)}
         return Run(metrics | result.metrics, history | {"seconds": result.seconds}, arrays)

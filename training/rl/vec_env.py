@@ -9,22 +9,22 @@ from isl_envs import checks, rng
 from isl_envs.arrays import Array, Floats
 from isl_envs.grid import render
 from isl_envs.grid.adapter import GridAdapter
-from isl_envs.grid.kernels import ACTIONS
+from isl_envs.grid.tokens import TokenWorld
 from isl_envs.grid.world import World
 from isl_envs.training.rl.rows import Infos, Rows, Transition
 
 MAX_ROWS = 2**21
 
 
-class GridVecEnv(GridAdapter, Rows):
+class GridVecEnv(GridAdapter, Rows, world=TokenWorld):
     """A row for each live agent in each of `copies` worlds, so that all share one policy.
 
     It takes the arguments of the token grid. Row `copy * agents + agent` is that agent's.
     """
 
     def __init__(self, copies: int = 1, *, render_mode: str | None = None, **settings: Any) -> None:
-        GridAdapter.__init__(self, checks.integer("copies", copies, 1), render_mode, settings)
-        self._seat(self.world.settings.initial_agents)
+        self._attach(TokenWorld.create(checks.integer("copies", copies, 1), settings), render_mode)
+        self._seat(self.world.settings.first_team)
 
     @classmethod
     def over(cls, env: GridAdapter, agents: int) -> "GridVecEnv":
@@ -37,7 +37,9 @@ class GridVecEnv(GridAdapter, Rows):
     def _seat(self, agents: int) -> None:
         refuse_joins(self.world)
         rows = checks.integer("copies × agents", self.world.copies * agents, 1, MAX_ROWS)
-        Rows.__init__(self, rows, self.world.observation_space, spaces.Discrete(ACTIONS))
+        Rows.__init__(
+            self, rows, self.world.observation_space, spaces.Discrete(len(self.world.actions))
+        )
         self.agents_per_copy = agents
         self._seed: np.random.SeedSequence | None = None
 
@@ -69,8 +71,8 @@ class GridVecEnv(GridAdapter, Rows):
         actions = np.asarray(self._actions)
         if actions.shape != (rows,):
             raise ValueError(f"actions must have the shape {(rows,)}, not {actions.shape}.")
-        world.step(actions.reshape(-1, agents))
-        rewards = world.grid.rewards[:, :agents].astype(np.float32).ravel()
+        world.step(actions.reshape(-1, agents), agents)
+        rewards = world.rewards[:, :agents].astype(np.float32).ravel()
         observations = self._observe()
         if world.running:
             return observations, rewards, np.zeros(rows, bool), [{} for _ in range(rows)]
@@ -83,7 +85,7 @@ class GridVecEnv(GridAdapter, Rows):
 
     def get_images(self) -> list[Array]:
         """A picture of each copy."""
-        return [render.picture(self.world, copy) for copy in range(self.world.copies)]
+        return [render.picture(self.world.scene(copy)) for copy in range(self.world.copies)]
 
     def _observe(self) -> Array:
         self._show()
@@ -92,7 +94,7 @@ class GridVecEnv(GridAdapter, Rows):
 
 
 def refuse_joins(world: World) -> None:
-    if len(world.settings.join_steps):
+    if world.settings.join_steps or world.settings.loses_agents:
         raise ValueError(
             "Stable-Baselines3 needs the same rows throughout an episode, so join_steps must be "
             "empty. A schedule grows the population between episodes."

@@ -1,0 +1,174 @@
+"""The board that the tasks share, and the moves from which their rules are made."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from isl_envs import rng
+from isl_envs.arrays import Array, Bools, Floats, Ints
+from isl_envs.grid.observations import AGENTS, CHANNELS, TOKEN, WALL, window
+from isl_envs.grid.tasks.maps import FULL, draw_rooms
+from isl_envs.jit import kernel
+
+UP, DOWN, LEFT, RIGHT, STAY = range(5)
+
+inlined = kernel(allocates=False, forceinline=True)
+
+
+class Board(NamedTuple):
+    """Copies of one task. Cells are numbered row by row, the border of walls included."""
+
+    cells: Array
+    """[copy, cell, channel]: FULL for a token, the number of agents, and FULL for a wall."""
+    depot: Bools
+    """[cell]"""
+    places: Array
+    """[copy, slot]: where each agent is."""
+    carrying: Bools
+    """[copy, slot]"""
+    order: Array
+    """[copy, turn]: the members' slots."""
+    surplus: Ints
+    """[copy]: tokens that leavers have dropped. So many are not replaced when taken."""
+    shares: Floats
+    """[cell]: zeroed scratch, for a rule that splits a token."""
+    streams: rng.Stream
+    rewards: Floats
+    gains: Floats
+    scores: Floats
+    """[copy]: the sum of the episode's gains."""
+    shape: tuple[int, int]
+    """Rows and columns, without the border."""
+    sight: int
+    """The `view`, a name that Numba keeps for arrays."""
+    agents_per_token: int
+    pays_all: bool
+
+
+@inlined
+def begin_step(board: Board, copy: int, order: Array, slots: int) -> None:
+    """Clear the rewards and shuffle the members, so that all orders are equally likely."""
+    draws = rng.reserve(board.streams[copy], len(order))
+    for turn in range(1, len(order)):
+        other = (rng.bits(draws, turn) >> np.uint64(32)) * np.uint64(turn + 1) >> np.uint64(32)
+        order[turn], order[other] = order[other], order[turn]
+    for slot in range(slots):
+        board.rewards[copy, slot] = 0.0
+
+
+@inlined
+def move(board: Board, copy: int, agent: int, action: int, alone: bool) -> np.uint32:
+    """Move unless a wall is in the way or, if it must be `alone`, an agent. Return its cell."""
+    cells, here, width = board.cells[copy], board.places[copy, agent], _width(board)
+    down, right = (action == DOWN) - (action == UP), (action == RIGHT) - (action == LEFT)
+    there = np.uint32(here + down * width + right)
+    blocked = cells[there, WALL] | (cells[there, AGENTS] if alone else 0)
+    there = np.uint32(here + (down * width + right) * (blocked == 0))  # a branch would miss often
+    cells[here, AGENTS] -= 1
+    cells[there, AGENTS] += 1
+    board.places[copy, agent] = there
+    return there
+
+
+@inlined
+def take_token(board: Board, copy: int, cell: np.uint32) -> None:
+    """It reappears at once, in a free cell."""
+    board.cells[copy, cell, TOKEN] = 0
+    if board.surplus[copy]:
+        board.surplus[copy] -= 1
+    else:
+        board.cells[copy, _free_cell(board, copy), TOKEN] = FULL
+
+
+@inlined
+def pay(board: Board, copy: int, members: Array, gain: int) -> None:
+    """End a step. The rule has written the local rewards, which a global one replaces."""
+    board.gains[copy] = gain
+    board.scores[copy] += gain
+    if board.pays_all and gain:
+        for agent in members:
+            board.rewards[copy, agent] = gain
+
+
+@kernel
+def reset(board: Board, empty: Array, room_lines: Ints, tokens: int) -> None:
+    """Lay out the map and its tokens. `exchange` then admits the first team."""
+    for copy in range(len(board.cells)):
+        cells = board.cells[copy].ravel()
+        for index in range(len(empty)):
+            cells[index] = empty[index]
+        if room_lines.size:
+            stream = board.streams[copy]
+            draw_rooms(board.cells[copy], room_lines, board.shape[0], board.sight, stream)
+        for _ in range(tokens):
+            board.cells[copy, _free_cell(board, copy), TOKEN] = FULL
+    board.surplus[:] = board.scores[:] = board.rewards[:] = 0
+    board.carrying[:] = False
+
+
+@kernel(allocates=False)
+def exchange(board: Board, before: Bools, live: Bools, slots: int, spare_cells: int) -> None:
+    """Take leavers off the board, put newcomers in free cells, and list the members."""
+    for copy in range(len(board.cells)):
+        cells, members = board.cells[copy], 0
+        for slot in range(slots):
+            if before[copy, slot] and not live[copy, slot]:
+                cells[board.places[copy, slot], AGENTS] -= 1
+                # On a map with no cell to spare, a further token could shut a newcomer out.
+                if board.carrying[copy, slot] and board.surplus[copy] < spare_cells:
+                    _drop_token(board, copy, board.places[copy, slot])
+        for slot in range(slots):
+            if live[copy, slot]:
+                board.order[copy, members] = slot
+                members += 1
+                if not before[copy, slot]:
+                    board.places[copy, slot] = cell = _free_cell(board, copy)
+                    cells[cell, AGENTS] = 1
+
+
+@kernel(allocates=False)
+def observe(board: Board, to_depot: Array, live: Bools, shown: Bools, out: Array) -> None:
+    """The window, in which an agent does not count itself; the way to the depot; its cargo."""
+    scale, size = 1 / board.agents_per_token, out.shape[2] - 3
+    centre = size // 2 - CHANNELS // 2 + AGENTS
+    for copy in range(len(out)):
+        cells = board.cells[copy]
+        for slot in range(out.shape[1]):
+            cell, seen = board.places[copy, slot], out[copy, slot]
+            if shown[copy, slot]:
+                window(cells, cell, _width(board), board.sight, scale, seen)
+                seen[centre] = min((cells[cell, AGENTS] - np.int64(live[copy, slot])) * scale, 1)
+                seen[size], seen[size + 1] = to_depot[cell, 0], to_depot[cell, 1]
+                seen[size + 2] = board.carrying[copy, slot]
+            else:
+                for index in range(len(seen)):
+                    seen[index] = 0
+
+
+@inlined
+def _width(board: Board) -> int:
+    return board.shape[1] + 2 * board.sight
+
+
+@inlined
+def _is_free(board: Board, copy: int, cell: np.uint32) -> bool:
+    held = board.cells[copy, cell]
+    return not (held[TOKEN] | held[AGENTS] | held[WALL] | board.depot[cell])
+
+
+@inlined
+def _free_cell(board: Board, copy: int) -> np.uint32:
+    """Any free cell, each as likely as another. The settings ensure that there is one."""
+    while True:
+        down, right = rng.uniform_pair(rng.reserve(board.streams[copy], 1), 0)
+        row, column = int(down * board.shape[0]), int(right * board.shape[1])
+        cell = np.uint32((row + board.sight) * _width(board) + column + board.sight)
+        if _is_free(board, copy, cell):
+            return cell
+
+
+@inlined
+def _drop_token(board: Board, copy: int, cell: np.uint32) -> None:
+    place = cell if _is_free(board, copy, cell) else _free_cell(board, copy)
+    board.cells[copy, place, TOKEN] = FULL
+    board.surplus[copy] += 1

@@ -1,0 +1,51 @@
+"""Deliver: a large team jams the depot."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from isl_envs.arrays import Ints
+from isl_envs.grid.observations import TOKEN
+from isl_envs.grid.tasks.board import Board, begin_step, move, pay, take_token
+from isl_envs.grid.tasks.settings import TaskSettings
+from isl_envs.grid.tasks.world import METADATA, TaskWorld
+from isl_envs.jit import kernel
+
+
+@dataclass(kw_only=True, eq=False)
+class DeliverSettings(TaskSettings):
+    """Deliver: the team scores 1 when an agent brings a token to the depot.
+
+    An agent picks a token up by ending its move on it, and carries one at a time. A cell holds
+    one agent.
+    """
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.wall_cells & self.depot_cells).any():
+            raise ValueError("walls has a wall on the depot. Move it with depot=(row, column).")
+
+
+@kernel(allocates=False)
+def step(board: Board, actions: Ints, members: int) -> None:
+    for copy in range(len(actions)):
+        order, gain = board.order[copy, :members], 0
+        begin_step(board, copy, order, actions.shape[1])
+        carrying = board.carrying[copy]
+        for agent in order:
+            cell = move(board, copy, agent, actions[copy, agent], True)
+            if carrying[agent] & board.depot[cell]:
+                carrying[agent] = False
+                board.rewards[copy, agent] = 1
+                gain += 1
+            elif (not carrying[agent]) & (board.cells[copy, cell, TOKEN] != 0):
+                carrying[agent] = True
+                take_token(board, copy, cell)
+        pay(board, copy, order, gain)
+
+
+class DeliverWorld(TaskWorld):
+    title = "Deliver"
+    metadata: ClassVar = METADATA | {"name": "deliver_v0"}
+    settings_type = DeliverSettings
+    rule = step
+    shows_depot = True
