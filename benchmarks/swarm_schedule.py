@@ -7,7 +7,7 @@ from timing import print_table
 import isl_envs  # noqa: F401
 from isl_envs.training import train
 from isl_envs.training.optimize.policies import FixedSchedule
-from isl_envs.training.report.statistics import bootstrap_median
+from isl_envs.training.report.statistics import median_interval
 from isl_envs.training.rl import PPO, RandomPolicy
 
 UNSEEN, FOR_CHOOSING = range(200), range(1000, 1300)
@@ -27,7 +27,7 @@ def errors(policy, instances, **settings):
 
 
 def interval(values):
-    low, median, high = bootstrap_median(values)
+    low, median, high = median_interval(values)
     return f"{median:.1f} ({low:.1f} to {high:.1f})"
 
 

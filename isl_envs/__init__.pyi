@@ -4,6 +4,8 @@ from . import deliver_v0 as deliver_v0
 from . import lift_v0 as lift_v0
 from . import token_grid_v0 as token_grid_v0
 from . import training as training
+from .growing import growable as growable
 from .training.optimize.minimize import minimize as minimize
 from .training.prune.estimators import PrunedMLPClassifier as PrunedMLPClassifier
 from .training.prune.estimators import PrunedMLPRegressor as PrunedMLPRegressor
+from .tuples import as_parallel as as_parallel

@@ -1,8 +1,10 @@
+from .families.base import Family as Family
 from .loop import Interrupted as Interrupted
 from .loop import Result as Result
 from .loop import train as train
 from .optimize.policies import FixedSchedule as FixedSchedule
 from .progress import Progress as Progress
+from .records import Measure as Measure
 from .schedules import Every as Every
 from .schedules import OnStagnation as OnStagnation
 from .schedules import Schedule as Schedule

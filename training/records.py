@@ -1,5 +1,6 @@
 """What a study is made of: a `Case` says what to run, and a `Run` is what came of it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +10,13 @@ from isl_envs.arrays import Array
 
 @dataclass(frozen=True)
 class Measure:
-    """A metric as tables show it."""
+    """A metric as tables show it.
+
+    Args:
+        key: Its name among a run's metrics, and in `summary.csv`.
+        label: Its heading in a table.
+        higher_is_better: Which way variants are ranked.
+    """
 
     key: str
     label: str
@@ -29,22 +36,31 @@ class Case:
     schedule: dict[str, Any]
     """The schedule's `name` and its settings. Empty for a constant population."""
     rounds: int | None
+    agent_steps: int | None = None
+    evaluation: dict[str, Any] = field(default_factory=dict)
+    """The arguments of `evaluate`, for a score on held-out episodes."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.problem} / {self.variant}"
 
 
 @dataclass(frozen=True)
 class Run:
-    """One case with one seed."""
+    """One case with one seed.
+
+    Args:
+        metrics: The run's row in `summary.csv`. No timings, so that equal runs give equal files.
+        curves: Arrays of equal length, `seconds` among them.
+        arrays: Anything else that the report draws.
+    """
 
     metrics: dict[str, float]
-    """The run's row in `summary.csv`. No timings, so that equal runs give equal files."""
     curves: dict[str, Array]
-    """Arrays of equal length, `seconds` among them."""
     arrays: dict[str, Array] = field(default_factory=dict)
-    """Anything else that the report draws."""
 
     def to_bytes(self) -> bytes:
-        groups = {"curves": self.curves, "arrays": self.arrays}
-        arrays = {f"{group}.{k}": v for group, items in groups.items() for k, v in items.items()}
+        arrays = prefixed(curves=self.curves, arrays=self.arrays)
         return storage.pack({"kind": "Run", "metrics": self.metrics}, arrays)
 
     @classmethod
@@ -52,11 +68,7 @@ class Run:
         header, arrays = storage.read(path)
         if header.get("kind") != "Run":
             raise storage.DamagedFile(f"{path} holds {header.get('kind')}, not a run.")
-        groups: dict[str, dict[str, Array]] = {"curves": {}, "arrays": {}}
-        for key, array in arrays.items():
-            group, _, name = key.partition(".")
-            groups[group][name] = array
-        return cls(header["metrics"], **groups)
+        return cls(header["metrics"], unprefixed(arrays, "curves"), unprefixed(arrays, "arrays"))
 
 
 @dataclass(frozen=True)
@@ -72,3 +84,13 @@ class Problem:
     @property
     def env(self) -> dict[str, Any]:
         return self.cases[self.reference].env
+
+
+def prefixed(**groups: Mapping[str, Array]) -> dict[str, Array]:
+    """Groups of arrays as one, for one file."""
+    return {f"{group}.{name}": a for group, arrays in groups.items() for name, a in arrays.items()}
+
+
+def unprefixed(arrays: Mapping[str, Array], group: str) -> dict[str, Array]:
+    names = (name.partition(".") for name in arrays)
+    return {name: arrays[f"{prefix}.{name}"] for prefix, _, name in names if prefix == group}

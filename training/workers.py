@@ -45,15 +45,19 @@ class Workers:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the processes, whatever they are doing."""
         self._threads.shutdown(wait=False, cancel_futures=True)
         with self._lock:
             self._closed = True
         for process in self._started:
             process.shutdown(kill_workers=True)
 
-    def start(self, warm_up: Callable[[], None]) -> None:
+    def start(self, warm_up: Callable[[], None], most: int = MAX_JOBS) -> None:
         """Let the processes get ready while the caller is still busy."""
-        for _ in range(self.jobs):
+        for _ in range(min(self.jobs, most)):
             self._threads.submit(self._call, operator.call, warm_up)
 
     def map(

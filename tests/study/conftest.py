@@ -1,5 +1,3 @@
-import sys
-
 import pytest
 
 from isl_envs import storage
@@ -23,7 +21,6 @@ sweep."schedule.k" = [1, 3]
 def study(tmp_path, monkeypatch):
     """A study's file, in a working directory of its own."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
     (path := tmp_path / "small.toml").write_text(STUDY)
     return path
 
@@ -42,7 +39,6 @@ def with_rule(study, request):
             f"{STUDY}\n[variants.mine]\nenv.initial_agents = 5\nlearner.social = '{module}:rule'\n"
             "schedule = { name = 'Every', k = 2 }\n"
         )
-        sys.modules.pop(module, None)
         return study
 
     return add

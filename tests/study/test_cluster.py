@@ -9,10 +9,12 @@ import time
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 import isl_envs
-from isl_envs.training import run_study
+from isl_envs.training import StudyFailed, run_study
+from isl_envs.training.study import saving
 
 distributed = pytest.importorskip("distributed")
 
@@ -26,7 +28,7 @@ def cluster(tmp_path_factory):
     options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "n_workers": 0}
     with distributed.LocalCluster(**options) as local, distributed.Client(local) as client:
 
-        def add_worker(**environment):
+        def add_worker(nanny=False, **environment):
             home = tmp_path_factory.mktemp("worker")
             command = [
                 sys.executable,
@@ -34,7 +36,7 @@ def cluster(tmp_path_factory):
                 "dask",
                 "worker",
                 local.scheduler_address,
-                "--no-nanny",
+                "--nanny" if nanny else "--no-nanny",
             ]
             command += ["--host", "127.0.0.1", "--nthreads", "2", "--local-directory", home]
             command += ["--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -44,6 +46,8 @@ def cluster(tmp_path_factory):
 
         yield client, add_worker
         for worker in workers:
+            for child in psutil.Process(worker.pid).children(recursive=True):
+                child.kill()
             worker.kill()
             worker.wait()
 
@@ -78,6 +82,26 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(cluster, with_rul
         run_study(pruning, "here", **QUICK),
     )
     assert contents(there.folder.path) == contents(here.folder.path)
+
+
+def test_a_crash_costs_only_its_run_and_nothing_stays_on_the_cluster(
+    cluster, with_rule, monkeypatch
+):
+    client, add_worker = cluster
+    worker = psutil.Process(add_worker(nanny=True).pid)
+    monkeypatch.setattr(saving, "CHECKPOINT_SECONDS", 0.1)
+    plugins = client.run_on_scheduler(lambda dask_scheduler: list(dask_scheduler.worker_plugins))
+    study = with_rule("import helper; time.sleep(1); len(members) == 7 and helper.crash()")
+    Path("helper.py").write_text("import os\ndef crash(): os._exit(9)")
+    overrides = {"variants.mine.env.max_agents": 8}
+    with pytest.raises(StudyFailed, match=r"mine failed in 1 of 1 runs. Its worker died") as caught:
+        run_study(study, "out", runs=1, cluster=client, overrides=overrides, **QUICK)
+    assert len(caught.value.results.summary) == 3
+    assert len(list(Path("out").glob("runs/*/mine/0.checkpoint"))) == 1
+    assert plugins == client.run_on_scheduler(
+        lambda dask_scheduler: list(dask_scheduler.worker_plugins)
+    )
+    assert "popen_loky" not in str([child.cmdline() for child in worker.children(recursive=True)])
 
 
 def test_a_worker_with_another_version_is_refused(cluster, study, tmp_path):

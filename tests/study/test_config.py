@@ -6,10 +6,15 @@ from hypothesis import strategies as st
 
 from isl_envs.configs import PRESETS
 from isl_envs.training import run_study
-from isl_envs.training.families import family_of
-from isl_envs.training.study import config
+from isl_envs.training.study import config, tasks
+from isl_envs.training.study.sources import Sources
 
 GRID = {"id": "isl/TokenGrid-v0", "size": 3, "max_agents": 3, "max_cycles": 2}
+
+
+def checked(case):
+    """A worker's check of a case, made in this process."""
+    return tasks.check(tasks.Task(case, Sources((".",)), 0, 0))
 
 
 def test_layers_merge_and_sweeps_multiply():
@@ -78,14 +83,13 @@ def test_a_swept_id_keeps_its_settings_and_an_empty_schedule_clears():
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_every_case_of_a_preset_can_start(preset):
-    checked = set()
+    seen = set()
     for case in config.read(preset).cases:
         kind = repr((case.env["id"], case.learner, case.schedule))
-        if kind not in checked and case.env.get("data") != "servo":  # which would be downloaded
-            family = family_of(case.env["id"])
-            family.check(family.with_defaults(case), 0)
-            checked.add(kind)
-    assert checked
+        if kind not in seen and case.env.get("data") != "servo":  # which would be downloaded
+            assert not checked(case).traceback
+            seen.add(kind)
+    assert seen
 
 
 @pytest.mark.parametrize(
@@ -120,7 +124,7 @@ def test_every_case_of_a_preset_can_start(preset):
 )
 def test_bad_studies_are_refused_before_anything_is_written(change, message, tmp_path):
     with pytest.raises(ValueError, match=message):
-        run_study({"env": GRID} | change, tmp_path / "out")
+        run_study({"env": GRID} | change, tmp_path / "out", jobs=1)
     assert not list(tmp_path.iterdir())
 
 
@@ -153,9 +157,8 @@ VALUES = st.recursive(
 def test_hostile_overrides_give_a_study_or_a_value_error(overrides):
     try:
         study = config.read({"env": GRID, "variants": {"a": {}}}, overrides)
-        for case in study.cases:
-            family = family_of(case.env["id"])
-            family.check(family.with_defaults(case), 0)
+        for reply in map(checked, study.cases):
+            assert reply.case or reply.error_type in (ValueError, TypeError), reply.traceback
     except ValueError as error:
         assert len(str(error)) > 15
     else:

@@ -1,21 +1,29 @@
 import errno
+import fcntl
 import os
 import random
 import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from isl_envs.training import StudyFailed, load_study, run_study
+from isl_envs import storage, token_grid_v0
+from isl_envs.agents import QLearners
+from isl_envs.training import StudyFailed, load_study, run_study, train
+from isl_envs.training.study import config, saving, tasks
 from isl_envs.training.study.folder import Folder
+from isl_envs.training.study.sources import Sources
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's signals and limits")
 
 QUICK = {"jobs": 1, "report": False, "quiet": True}
+GRID = {"id": "isl/TokenGrid-v0", "size": 5, "max_agents": 9, "initial_agents": 3, "max_cycles": 8}
 ISL = [str(Path(sys.executable).with_name("isl"))]
 
 
@@ -52,7 +60,7 @@ def test_killed_studies_resume_to_the_same_results(study, contents):
         printed = process.communicate(timeout=60)[1]  # ends only when the workers have gone too
         assert process.returncode == (130 if how == signal.SIGINT else -how)
         assert how == signal.SIGKILL or ("resumes" in printed and "Traceback" not in printed)
-        assert bool(workers) == (jobs > 1)
+        assert workers
     assert finished("killed") < 450
     resumed, unbroken = (run_study(study, out, runs=150, **QUICK) for out in ("killed", "whole"))
     assert contents(resumed.folder.path) == contents(unbroken.folder.path)
@@ -120,10 +128,79 @@ def test_one_failing_variant_lets_the_others_finish(with_rule):
     assert "my mistake" in results.report.read_text()
 
 
-def test_a_run_that_kills_its_worker_costs_only_itself(with_rule):
-    with pytest.raises(StudyFailed, match=r"mine failed in 1 of 1 runs. Its worker died") as caught:
-        run_study(with_rule("os._exit(9)"), runs=1, **QUICK | {"jobs": 2})
-    assert len(caught.value.results.summary) == 3
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_run_that_kills_its_worker_costs_only_itself(with_rule, jobs):
+    with pytest.raises(StudyFailed, match=r"mine failed in 2 of 2 runs. Its worker died") as caught:
+        run_study(with_rule("os._exit(9)"), runs=2, **QUICK | {"jobs": jobs})
+    results = caught.value.results
+    assert len(results.summary) == 6
+    assert results.comparison().loc["mine", ["failed", "rank"]].tolist() == [2, 4]
+    assert "“mine” failed in 2 of 2 runs" in results.findings[0].sentence
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        {"env": GRID, "schedule": {"name": "UntilEnough", "k": 7}, "agent_steps": 3000},
+        {"env": GRID | {"start": "random"}, "learner": {"name": "QLearners.tuned"}, "rounds": 60},
+    ],
+)
+def test_a_run_resumes_from_each_of_its_checkpoints_to_the_same_result(case, tmp_path, monkeypatch):
+    case, path = config.read(case).cases[0], tmp_path / "checkpoint"
+    task, saves = tasks.Task(case, Sources((".",)), 0, 5, True, path, checkpoint_seconds=0), []
+    with monkeypatch.context() as patch:
+        patch.setattr(saving, "time", SimpleNamespace(monotonic=lambda: 0))
+        patch.setattr(storage, "write_atomically", lambda _, contents: saves.append(contents))
+        whole = tasks.execute(task)
+    assert len(saves) > 1
+    for saved in saves[:: len(saves) // 4 + 1]:
+        path.write_bytes(saved)
+        resumed = tasks.execute(replace(task, checkpoint_seconds=1e9))
+        assert resumed.run.metrics == whole.run.metrics
+        assert resumed.run.curves["seconds"][0] == whole.run.curves["seconds"][0]
+        for name in whole.run.curves.keys() - {"seconds"}:
+            assert resumed.run.curves[name].tolist() == whole.run.curves[name].tolist()
+
+
+def test_a_study_that_is_cut_in_mid_run_loses_only_the_time_since_a_checkpoint(
+    with_rule, monkeypatch, contents
+):
+    monkeypatch.setattr(saving, "CHECKPOINT_SECONDS", 0)
+    study = with_rule(
+        "open('joins', 'a').write('.'); time.sleep(1); "
+        "len(members) == 7 and os.path.exists('kill') and os._exit(9)"
+    )
+    options = QUICK | {"runs": 1, "overrides": {"variants.mine.env.max_agents": 8}}
+    Path("kill").touch()
+    with pytest.raises(StudyFailed):
+        run_study(study, "cut", **options)
+    Path("kill").unlink()
+    Path("joins").unlink()
+    resumed = run_study(study, "cut", **options)
+    assert len(Path("joins").read_text()) < 3
+    assert not resumed.failures and not list(Path("cut").rglob("*.checkpoint"))
+    assert contents(resumed.folder.path) == contents(run_study(study, **options).folder.path)
+
+
+def test_an_emptied_about_file_or_a_lack_of_locks_does_not_block_resuming(study, monkeypatch):
+    out = run_study(study, runs=1, **QUICK).folder.path
+    (out / "about.json").write_bytes(b"")
+    with pytest.raises(ValueError, match=r"about.json is damaged. `isl run`"):
+        load_study(out)
+
+    def no_locks(*_, **__):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(fcntl, "flock", no_locks)
+    assert len(run_study(study, runs=2, **QUICK).summary) == 6
+    with Folder(out).locked(), pytest.raises(ValueError, match="Another process"):
+        Folder(out).locked().__enter__()
+
+
+def test_a_model_of_mostly_untouched_tables_is_small():
+    env = token_grid_v0.parallel_env(size=60, max_agents=20)
+    learner = train(env, QLearners(), rounds=20, seed=0).learner
+    assert len(learner.to_bytes()) < learner.q.nbytes / 50
 
 
 def test_sizes_past_the_limits_are_refused_under_a_cap_on_memory():

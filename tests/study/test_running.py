@@ -1,5 +1,7 @@
 import re
+import shutil
 import sys
+import tomllib
 from pathlib import Path
 
 import gymnasium as gym
@@ -12,7 +14,7 @@ from isl_envs import token_grid_v0
 from isl_envs.agents import CooperativeSwarms, QLearners, Swarm
 from isl_envs.training import Every, load_study, run_study, train, write_replay
 from isl_envs.training.cli import main
-from isl_envs.training.families import family_of
+from isl_envs.training.families.choice import family_of
 from isl_envs.training.rl import PPO
 
 FIXTURES = Path(__file__).with_name("format_1")
@@ -70,7 +72,7 @@ def test_bad_commands_get_one_line(study, isl, arguments, message):
 def test_a_row_of_the_summary_can_be_repeated_by_hand(study):
     results = run_study(study, **QUICK)
     row, case = results.summary.iloc[-1], results.case(variant="every 3")
-    tokens = family_of(case.env["id"]).make_env(case, int(row["seed"])).token_values
+    tokens = family_of(case).make_env(case, int(row["seed"])).token_values
     env = token_grid_v0.parallel_env(layout=tokens, max_agents=6, initial_agents=3, max_cycles=8)
     by_hand = train(env, QLearners(), schedule=Every(3), rounds=12, seed=int(row["seed"]))
     assert row["final_reward"] == pytest.approx(by_hand.history["reward"][-1])
@@ -102,27 +104,10 @@ def test_raising_runs_extends_a_study(study, contents):
     assert written == {path: path.stat().st_mtime_ns for path in written}
 
 
-def test_another_study_or_other_files_are_refused_and_left_alone(with_rule, tmp_path):
-    study = with_rule("pass")
-    out = run_study(study, **QUICK).folder.path
-    before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
-    with pytest.raises(ValueError, match=r"different study \(env.size of .* is 5, not 6"):
-        run_study(study, overrides={"env.size": 6}, **QUICK)
-    with pytest.raises(ValueError, match="its seed is 0"):
-        run_study(study, overrides={"seed": 1}, **QUICK)
-    with pytest.raises(ValueError, match="rule has changed"):
-        run_study(with_rule("new = new + 1"), **QUICK)
-    with pytest.raises(ValueError, match="holds other files"):
-        run_study(study, tmp_path, **QUICK)
-    assert before == {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
-    assert not (tmp_path / ".lock").exists()
-
-
 def test_opening_a_folder_runs_none_of_the_code_that_it_names(with_rule):
     study = with_rule("pass")
     out = run_study(study, **QUICK).folder.path
     module = next(study.parent.glob("*.py")).stem
-    del sys.modules[module]
     results = load_study(out)
     results.write_report()
     with pytest.raises(ValueError, match="allow-code"):
@@ -131,15 +116,8 @@ def test_opening_a_folder_runs_none_of_the_code_that_it_names(with_rule):
     assert write_replay(results, variant="mine", allow_code=True).exists()
 
 
-def test_data_may_lie_beside_the_study(study):
-    Path("sub").mkdir()
-    Path("sub/d.csv").write_text("x,y\n" + "".join(f"{i % 7},{i % 7 / 2}\n" for i in range(30)))
-    Path("sub/s.toml").write_text("rounds = 2\nenv = { id = 'isl/Pruning-v0', data = 'd.csv' }")
-    assert len(run_study("sub/s.toml", runs=1, **QUICK).summary) == 1
-
-
 def test_users_names_stay_text(study):
-    names = ["=1+1", "<script>$\\bad$ [/red]", "../../up", "_CON", "_con"]
+    names = ["=1+1", "<script>$\\bad$ [/red]", "../../up", "_CON", "aux"]
     study.write_text(
         study.read_text().partition("[variants")[0] + "".join(f"[variants.'{n}']\n" for n in names)
     )
@@ -147,9 +125,9 @@ def test_users_names_stay_text(study):
     assert results.summary["variant"].unique().tolist() == names
     assert pd.read_csv(results.folder.summary)["variant"][0] == "'=1+1"
     assert not re.search("<script|<b>", results.report.read_text())
-    assert (
-        len({path.parent.name.lower() for path in results.folder.path.glob("runs/*/*/*.npz")}) == 5
-    )
+    places = {path.parent.name.lower() for path in results.folder.path.glob("runs/*/*/*.npz")}
+    assert len(places - {"aux", "con"}) == 5
+    assert not re.search("<script|<b>", results._repr_html_())
 
 
 def test_format_1_still_opens(tmp_path):
@@ -162,6 +140,20 @@ def test_format_1_still_opens(tmp_path):
     env = token_grid_v0.parallel_env(size=4, max_agents=2, max_cycles=8)
     assert learner.evaluate(env, 1) == pytest.approx(1)
     assert train(env, learner, rounds=1).history["round"].tolist() == [31]
+
+
+def test_a_folder_of_format_1_resumes(tmp_path, contents):
+    folder = shutil.copytree(FIXTURES / "study", tmp_path / "study")
+    before = contents(folder)
+    with pytest.raises(ValueError, match=r"env.size was 4, and is now 5"):
+        run_study(folder / "config.toml", folder, overrides={"env.size": 5}, **QUICK)
+    # As if the learners had gained this setting since.
+    study = tomllib.loads(text := (folder / "config.toml").read_text())
+    (folder / "config.toml").write_text(text.replace("revisions = 3", ""))
+    for variant in study["problems"]["TokenGrid"]["variants"].values():
+        del variant["learner"]["revisions"]
+    assert len(run_study(study, folder, runs=3, **QUICK).summary) == 6
+    assert all(contents(folder)[name] == before[name] for name in before.keys() - {"summary"})
 
 
 def test_format_1_swarms_and_policies_still_open():

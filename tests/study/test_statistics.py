@@ -1,4 +1,5 @@
 import itertools
+import tracemalloc
 
 import numpy as np
 import pandas as pd
@@ -6,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 from isl_envs.training.records import Measure
 from isl_envs.training.report import statistics
@@ -15,9 +15,12 @@ from isl_envs.training.report.comparison import compare, verdict
 SAMPLES = st.lists(st.integers(0, 5), min_size=1, max_size=9).map(np.array)
 
 
-@given(st.lists(st.floats(0, 1), min_size=1, max_size=8))
-def test_holm_matches_statsmodels(p_values):
-    expected = multipletests(p_values, method="holm")[1]
+@given(st.lists(st.floats(0, 1), min_size=1, max_size=6))
+def test_holm_matches_the_closed_test_of_all_subsets(p_values):
+    tests = range(len(p_values))
+    subsets = [s for size in tests for s in itertools.combinations(tests, size + 1)]
+    bonferroni = {s: min(len(s) * min(p_values[i] for i in s), 1) for s in subsets}
+    expected = [max(p for s, p in bonferroni.items() if i in s) for i in tests]
     np.testing.assert_allclose(statistics.holm(np.array(p_values)), expected)
 
 
@@ -27,21 +30,68 @@ def test_superiority_matches_a_count_of_all_pairs(ours, theirs):
     assert statistics.superiority(ours, theirs) == pytest.approx(np.mean(wins))
 
 
-def test_the_paired_test_matches_all_flips_of_sign():
-    differences = np.array([0.3, -1.1, 2.5, 1.7, 0.9, 3.1, -0.2, 2.0])
+SCORES = st.sampled_from([-np.inf, 0, 1, 2, 3, 5, 8])
+
+
+@given(st.lists(st.tuples(SCORES, SCORES), min_size=1, max_size=11))
+def test_the_paired_test_matches_all_flips_of_sign(pairs):
+    differences = np.array([a - b for a, b in pairs if a != b])
     ranks = stats.rankdata(np.abs(differences))
-    sums = np.abs(np.array(list(itertools.product([-1, 1], repeat=8))) @ ranks)
-    expected = np.mean(sums >= abs(np.sign(differences) @ ranks))
-    assert statistics.paired_test(differences, np.zeros(8)) == pytest.approx((expected, 1))
-    assert statistics.paired_test(differences, differences) == (1, 0)
+    sums = np.array(list(itertools.product([-1, 1], repeat=len(ranks)))) @ ranks
+    lead = np.sign(differences) @ ranks
+    expected = np.mean(np.abs(sums) >= abs(lead)), np.sign(lead)
+    ours, theirs = np.array(pairs).T
+    assert statistics.paired_test(ours, theirs) == pytest.approx(expected)
+    assert statistics.paired_test(ours / 10 + 0.1, theirs / 10 + 0.1) == pytest.approx(expected)
 
 
-def test_intervals_cover_the_true_median():
-    samples = np.random.default_rng(0).normal(size=(30, 2000))
-    low, _, high = statistics.median_band(samples)
-    assert 0.945 < np.mean((low < 0) & (high > 0)) < 0.975
-    ends = [statistics.bootstrap_median(column) for column in samples.T[:300]]
-    assert 0.9 < np.mean([low < 0 < high for low, _, high in ends]) < 0.99
+@pytest.mark.parametrize(("wins", "losses"), [(5, 0), (7, 1), (160, 130), (170, 135), (600, 530)])
+def test_with_all_differences_tied_it_is_the_sign_test(wins, losses):
+    differences = np.repeat([1.0, -1.0, 0.0], [wins, losses, 3])
+    p, _ = statistics.paired_test(differences, np.zeros_like(differences))
+    assert p == pytest.approx(stats.binomtest(wins, wins + losses).pvalue, rel=0.005)
+
+
+def test_rounding_errors_are_no_difference():
+    assert statistics.paired_test(np.full(20, 0.1 + 0.2), np.full(20, 0.3)) == (1, 0)
+
+
+@pytest.mark.parametrize("runs", range(1, 14))
+def test_the_interval_is_the_narrowest_that_covers_the_median(runs):
+    below = np.array(list(itertools.product([0, 1], repeat=runs))).sum(axis=1)
+    low, _, high = statistics.median_interval(np.arange(runs)[::-1])
+
+    def coverage(low, high):
+        return np.mean((low < below) & (below <= high))
+
+    assert coverage(low, high) >= 0.95 if runs >= 6 else (low, high) == (0, runs - 1)
+    assert coverage(low + 1, high - 1) < 0.95
+
+
+def test_the_statistics_of_the_largest_study_take_little_memory():
+    rows = pd.DataFrame({"variant": ["old", "new"] * 100_000, "score": np.arange(200_000) % 7})
+    tracemalloc.start()
+    table = compare(rows.assign(run=rows.index // 2), Measure("score", "Score"), "old")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert table["runs"].tolist() == [100_000] * 2
+    assert peak < 100e6
+
+
+@pytest.mark.parametrize("higher_is_better", [True, False])
+def test_failing_on_the_hard_runs_counts_against_a_variant(higher_is_better):
+    scores = np.arange(20.0) * (-1 if higher_is_better else 1)
+    fragile = np.where(np.arange(20) < 9, scores, np.nan)
+    variants = np.repeat(["steady", "fragile", "broken"], 20)
+    rows = pd.DataFrame(
+        {"variant": variants, "run": [*range(20)] * 3, "score": [*scores, *fragile, *[np.nan] * 20]}
+    )
+    measure = Measure("score", "Score", higher_is_better)
+    table = compare(rows, measure, "steady")
+    assert table["rank"].tolist() == [1, 2, 2]
+    assert table["outcome"].tolist() == ["reference", "worse", "worse"]
+    assert table["failed"].tolist() == [0, 11, 20]
+    assert "“fragile” failed in 11 of 20 runs" in verdict(table, measure, "steady")
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,8 @@ for command in (studies.run, studies.report, studies.replay, prune.prune, prune.
 def main() -> None:
     """Exit with 1 if some runs failed, 2 for bad input, and 130 after Ctrl-C."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a narrow encoding must not fail a finished job
+        # A narrow encoding must neither fail a finished job nor lose a character.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A study's folder.")]
 Jobs = Annotated[int | None, typer.Option(help="Processes to use.", show_default="all cores")]
+AllowCode = Annotated[
+    bool, typer.Option("--allow-code", help="Import the code that the study names.")
+]
 
 
 def list_all() -> None:
@@ -48,6 +51,10 @@ def run(
     cluster: Annotated[
         str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler.")
     ] = None,
+    discard_stale: Annotated[
+        bool,
+        typer.Option("--discard-stale", help="Delete the runs of cases that have changed."),
+    ] = False,
 ) -> None:
     """Run a study, or resume it, and write its report."""
     from isl_envs.training.study.config import parse_override
@@ -55,7 +62,12 @@ def run(
 
     overrides = dict(map(parse_override, settings or ()))
     try:
-        _show(run_study(study, out, runs=runs, jobs=jobs, overrides=overrides, cluster=cluster))
+        _show(
+            run_study(
+                study, out, runs=runs, jobs=jobs, overrides=overrides, cluster=cluster,
+                discard_stale=discard_stale,
+            )
+        )  # fmt: skip
     except StudyFailed as error:
         _show(error.results)
         about = error.results.folder.path / "about.json"
@@ -66,14 +78,14 @@ def run(
         raise typer.Exit(130) from None
 
 
-def report(folder: Folder, jobs: Jobs = None) -> None:
+def report(folder: Folder, jobs: Jobs = None, allow_code: AllowCode = False) -> None:
     """Write the summary and the report again, from the runs that have finished."""
     from isl_envs.training.study.results import StudyResults
     from isl_envs.training.workers import Workers
 
     results = StudyResults(folder)
     with Workers(jobs) as workers:
-        results.write_report(workers)
+        results.write_report(workers, allow_code=allow_code)
     _show(results)
 
 
@@ -85,9 +97,7 @@ def replay(
     out: Annotated[
         Path | None, typer.Option(help="The GIF.", show_default="in DIR/replays")
     ] = None,
-    allow_code: Annotated[
-        bool, typer.Option("--allow-code", help="Import the functions that the study names.")
-    ] = False,
+    allow_code: AllowCode = False,
 ) -> None:
     """Write a GIF of a trained population."""
     from isl_envs.training.study.replay import write_replay
@@ -100,7 +110,7 @@ def replay(
 def _show(results: "StudyResults") -> None:
     console = _console()
     for finding in results.findings:
-        shown = finding.table.iloc[:, :7].drop(columns="Runs")
+        shown = finding.table.loc[:, :"Outcome"].drop(columns="Runs")
         table = Table(
             *shown.columns,
             title=finding.problem,

@@ -3,9 +3,7 @@
 import importlib
 import inspect
 import pkgutil
-import sys
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 from isl_envs import checks
@@ -24,12 +22,10 @@ def code_in(settings: Mapping[str, Any]) -> dict[str, str]:
 
 
 def import_named(name: str) -> Any:
-    """Import `module:attribute`, from the working directory or an installed package."""
-    if (here := str(Path.cwd())) not in sys.path:
-        sys.path.append(here)
+    """Import a module, or `module:attribute`."""
     try:
         return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError) as error:
+    except (ImportError, AttributeError, SyntaxError) as error:
         raise ValueError(f"Cannot import {name!r}: {error}.") from error
 
 

@@ -14,6 +14,12 @@ class Text:
 
 
 @dataclass(frozen=True)
+class Code:
+    text: str
+    """Shown with its line breaks, in a fixed-width font."""
+
+
+@dataclass(frozen=True)
 class Table:
     caption: str
     frame: pd.DataFrame
@@ -28,13 +34,15 @@ class Plot:
     figure: Figure
 
 
-Block = Text | Table | Plot
+Block = Text | Code | Table | Plot
 
 
 def figure_text(value: float) -> str:
     """Three significant digits, or all whole ones. 1 stays 1.00, as it is mostly a share."""
     if math.isnan(value):
         return ""
+    if math.isinf(value):
+        return "∞" if value > 0 else "−∞"
     if abs(value) < 1e8 and (abs(value) >= 100 or value == round(value) != 1):
         return f"{value:,.0f}"
     return f"{value:#.3g}".rstrip(".")

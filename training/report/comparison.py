@@ -9,7 +9,7 @@ from isl_envs.training.records import Measure
 from isl_envs.training.report import statistics
 from isl_envs.training.report.blocks import column_text, figure_text
 
-_COLUMNS = ["runs", "low", "median", "high", "effect", "p", "direction"]
+_COLUMNS = ["runs", "failed", "low", "median", "high", "effect", "p", "direction"]
 
 
 class Finding(NamedTuple):
@@ -23,20 +23,19 @@ class Finding(NamedTuple):
 def compare(rows: pd.DataFrame, measure: Measure, reference: str) -> pd.DataFrame:
     """A row for each variant of one problem, from that problem's rows of the summary.
 
-    `effect` is the chance that a run beats a run of the reference, and `p` is Holm-corrected.
+    `effect` is the chance that a run beats a run of the reference, and `p` is Holm-corrected. A
+    row without a score is a failed run. It counts as the worst result, lest failing be a gain.
     """
     sign = 1 if measure.higher_is_better else -1
-    scores = {
-        variant: runs.set_index("run")[measure.key].dropna()
-        for variant, runs in rows.groupby("variant", sort=False)
-    }
+    rows = rows.reindex(columns=["variant", "run", measure.key]).set_index("run")
+    by_variant = rows.astype({measure.key: float}).groupby("variant", sort=False)[measure.key]
+    scores = {variant: values.fillna(-sign * np.inf) for variant, values in by_variant}
     table = pd.DataFrame(np.nan, pd.Index(list(scores), name="variant"), _COLUMNS)
+    table["runs"], table["failed"] = by_variant.count(), by_variant.size() - by_variant.count()
     for variant, values in scores.items():
-        table.loc[variant, "runs"] = len(values)
-        if len(values):
-            table.loc[variant, ["low", "median", "high"]] = statistics.bootstrap_median(
-                values.to_numpy()
-            )
+        table.loc[variant, ["low", "median", "high"]] = statistics.median_interval(
+            values.to_numpy()
+        )
         ours, theirs = (sign * s.to_numpy() for s in values.align(scores[reference], join="inner"))
         if variant != reference and len(ours):
             effect = statistics.superiority(ours, theirs)
@@ -51,7 +50,7 @@ def compare(rows: pd.DataFrame, measure: Measure, reference: str) -> pd.DataFram
     outcome = np.where(table["p"] < statistics.SIGNIFICANCE, outcome, "no clear difference")
     table["outcome"] = np.where(table.index == reference, "reference", outcome)
     table["rank"] = (sign * table["median"]).rank(method="min", ascending=False, na_option="bottom")
-    return table.astype({"runs": int, "rank": int})
+    return table.astype({"runs": int, "failed": int, "rank": int})
 
 
 def readable(
@@ -60,6 +59,7 @@ def readable(
     """The comparison as people read it, with the medians of the further measures."""
     shown = {
         "Runs": table["runs"],
+        **({"Failed": table["failed"]} if table["failed"].any() else {}),
         measures[0].label: column_text(table["median"]),
         "95% interval": table["low"].map(figure_text) + " – " + table["high"].map(figure_text),
         "Effect": table["effect"].map(lambda effect: "" if np.isnan(effect) else f"{effect:.2f}"),
@@ -74,6 +74,16 @@ def readable(
 
 def verdict(table: pd.DataFrame, measure: Measure, reference: str) -> str:
     """What won, in plain words."""
+    words = [_winner(table, measure, reference)]
+    for variant, row in table[table["failed"] > 0].iterrows():
+        words.append(
+            f"{_quoted([variant])} failed in {row['failed']} of {row['failed'] + row['runs']} "
+            "runs, which count as its worst results."
+        )
+    return " ".join(words)
+
+
+def _winner(table: pd.DataFrame, measure: Measure, reference: str) -> str:
     label = measure.label[0].lower() + measure.label[1:]
     leaders = list(table.index[table["rank"] == 1])
     best, baseline = table.loc[leaders[0]], table.loc[reference]
@@ -93,12 +103,11 @@ def verdict(table: pd.DataFrame, measure: Measure, reference: str) -> str:
     against = f"{score}, against {figure_text(baseline['median'])}"
     against += f" for the reference, {_quoted([reference])}"
     p = _p_text(best["p"])
-    test = f"p {p}" if p.startswith("<") else f"p = {p}"
+    test = f"p {p}" if p.startswith("<") else f"p = {p}" if p else "they share no run"
     if best["outcome"] == "better":
         return f"{_quoted(leaders)} did best: {against} ({test}). {tally}"
-    return (
-        f"{_quoted(leaders)} came first, with {against}, but that may be chance ({test}). {tally}"
-    )
+    doubt = "run for run it is worse" if best["outcome"] == "worse" else "that may be chance"
+    return f"{_quoted(leaders)} came first, with {against}, but {doubt} ({test}). {tally}"
 
 
 def _quoted(names: list[str]) -> str:
@@ -108,4 +117,6 @@ def _quoted(names: list[str]) -> str:
 
 
 def _p_text(p: float) -> str:
+    if 0.0495 <= p < statistics.SIGNIFICANCE:  # which must not be rounded up to it
+        return "< 0.05"
     return "" if np.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.2g}"

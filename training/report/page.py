@@ -12,10 +12,13 @@ import jinja2
 import matplotlib
 
 from isl_envs import storage
-from isl_envs.training.report.blocks import Block, Plot, Table, figure_text
+from isl_envs.training.report.blocks import Block, Code, Plot, Table, figure_text
 from isl_envs.training.report.plots import STYLE
 
 _DPI = 150
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
+)
 
 
 @dataclass
@@ -40,6 +43,8 @@ def render_section(heading: str, blocks: Iterable[Block]) -> Section:
                 )
             elif isinstance(block, Table):
                 section.items.append(_table(block))
+            elif isinstance(block, Code):
+                section.items.append({"code": block.text})
             else:
                 section.items.append({"text": block.text, "emphasised": block.emphasised})
     return section
@@ -57,12 +62,17 @@ def write_page(
         plot["name"] += f".{uses[plot['name']]}" if uses[plot["name"]] > 1 else ""
         for kind, contents in plot["files"].items():
             storage.write_atomically(figures / f"{plot['name']}.{kind}", contents)
-    source = Path(__file__).with_name("page.html").read_text("utf-8")
-    template = jinja2.Template(source, autoescape=True, trim_blocks=True)
-    page = template.render(title=title, description=description, sections=sections)
+    page = _TEMPLATES.get_template("page.html").render(
+        title=title, description=description, sections=sections
+    )
     path = Path(folder, "report.html")
     storage.write_atomically(path, page.encode())
     return path
+
+
+def fragment(sections: Iterable[Section]) -> str:
+    """The sections alone, for a notebook, which has its own style."""
+    return _TEMPLATES.get_template("sections.html").render(sections=sections)
 
 
 def _saved(plot: Plot, kind: str) -> bytes:
@@ -82,7 +92,7 @@ def _table(table: Table) -> dict[str, Any]:
         for row in table.frame.itertuples(index=False)
     ]
     numeric = [
-        all(not row[i] or row[i][0] in "0123456789-−<" for row in rows)
+        all(not row[i] or row[i][0] in "0123456789-−<∞" for row in rows)
         for i in range(table.frame.shape[1])
     ]
     return {

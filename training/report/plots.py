@@ -1,6 +1,6 @@
 """Plots that all families share. They use no global pyplot state."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 
 from isl_envs.arrays import Array, Floats
 from isl_envs.training.records import Problem, Run
-from isl_envs.training.report.statistics import median_band
+from isl_envs.training.report.blocks import Plot
+from isl_envs.training.report.statistics import median_interval
 
 STYLE: dict[Any, Any] = {
     "axes.grid": True,
@@ -64,12 +65,24 @@ def median_curves(
         if not runs or x not in runs[0].curves:
             continue
         grid, values = _on_common_grid(runs, x, y, log_x)
-        low, median, high = median_band(values)
+        low, median, high = median_interval(values)
         style = line_style(problem, variant)
         axes.plot(grid, median, label=variant, marker="o" if grid[0] == grid[-1] else "", **style)
         axes.fill_between(grid, low, high, color=style["color"], alpha=0.15, linewidth=0)
     if log_x:
         log_scale(axes, "x")
+
+
+def every_curve(problem: Problem) -> Iterator[Plot]:
+    """A panel for each curve that the runs hold, against the round."""
+    curves = problem.runs[problem.reference][0].curves
+    if "round" in curves and (shown := [name for name in curves if name != "round"]):
+        figure, axes = panels(len(shown))
+        for panel, name in zip(axes, shown, strict=True):
+            median_curves(panel, problem, "round", name)
+            panel.set(xlabel="Round", ylabel=name.replace("_", " ").capitalize())
+        legend(figure)
+        yield Plot("curves", "Medians over the runs.", figure)
 
 
 def log_scale(axes: Axes, which: str) -> None:

@@ -7,27 +7,21 @@ from isl_envs.arrays import Floats
 
 CONFIDENCE = 0.95
 SIGNIFICANCE = 0.05
-_RESAMPLES = 2000
+_MOST_EXACT = 300
+_ROUNDING = 1e-14
 
 
-def median_band(values: Floats) -> tuple[Floats, Floats, Floats]:
+def median_interval(values: Floats) -> tuple[Floats, Floats, Floats]:
     """Each column's median, between the order statistics that bound it with 95% confidence.
 
-    With under six runs no pair does, and the band is the whole range.
+    That holds for any distribution. With under six runs no pair does, and these are the extremes.
     """
     runs = len(values)
     too_low = scipy.special.bdtr(np.arange(runs), runs, 0.5) <= (1 - CONFIDENCE) / 2
     rank = max(int(too_low.sum()) - 1, 0)
     ordered = np.sort(values, axis=0)
-    return ordered[rank], np.median(ordered, axis=0), ordered[-1 - rank]
-
-
-def bootstrap_median(values: Floats) -> tuple[float, float, float]:
-    """The median, between the ends of its percentile bootstrap interval."""
-    picks = np.random.default_rng(0).integers(len(values), size=(_RESAMPLES, len(values)))
-    tails = [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]
-    low, high = np.quantile(np.median(values[picks], axis=1), tails, method="inverted_cdf")
-    return float(low), float(np.median(values)), float(high)
+    with np.errstate(invalid="ignore"):  # halfway between the two infinities
+        return ordered[rank], np.median(ordered, axis=0), ordered[-1 - rank]
 
 
 def superiority(values: Floats, reference: Floats) -> float:
@@ -38,18 +32,31 @@ def superiority(values: Floats, reference: Floats) -> float:
 
 
 def paired_test(values: Floats, reference: Floats) -> tuple[float, float]:
-    """Wilcoxon's signed-rank test: the two-sided p-value, and the sign of the difference."""
-    differ = values != reference
+    """Wilcoxon's signed-rank test: the two-sided p-value, and the sign of the difference.
+
+    Equal pairs are left out, and equal differences share their ranks. Neither is judged by the
+    last bits of a float, in which 0.3 − 0.1 is not 0.2.
+    """
+    differ = ~np.isclose(values, reference, rtol=_ROUNDING, atol=0)
     differences = values[differ] - reference[differ]
     if not len(differences):
         return 1.0, 0.0
-    # Left to choose, SciPy meets ties in a small sample with a slow permutation test.
-    tied = len(np.unique(np.abs(differences))) < len(differences)
-    method = "asymptotic" if tied or len(differences) > 50 else "exact"
-    p = scipy.stats.wilcoxon(differences, method=method, correction=True).pvalue
-    return float(p), float(
-        np.sign(np.sign(differences) @ scipy.stats.rankdata(np.abs(differences)))
-    )
+    ranks = scipy.stats.rankdata([float(f"{size:.12g}") for size in np.abs(differences)])
+    lead = float(np.sign(differences) @ ranks)
+    return min(2 * _chance_of_lead(ranks, abs(lead)), 1.0), float(np.sign(lead))
+
+
+def _chance_of_lead(ranks: Floats, lead: float) -> float:
+    """The chance that the ranks sum to `lead` or more, if each has a random sign."""
+    if len(ranks) > _MOST_EXACT:
+        half_step = np.gcd.reduce((2 * ranks).astype(int)) / 2
+        return float(scipy.special.ndtr((half_step - lead) / np.sqrt(ranks @ ranks)))
+    chances = np.zeros(round(ranks.sum() - lead) + 1)  # by twice the sum of the negative ranks
+    chances[0] = 1.0
+    for rank in (2 * ranks).astype(int):
+        chances[rank:] += chances[:-rank]
+        chances /= 2
+    return float(chances.sum())
 
 
 def holm(p_values: Floats) -> Floats:

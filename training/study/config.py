@@ -20,7 +20,8 @@ from isl_envs.training.study.schema import Layer, ProblemLayer, Table, VariantLa
 MAX_CASES = 10_000
 MAX_TOTAL_RUNS = 1_000_000
 _MAX_FILE_BYTES = 16 * 2**20
-_TABLES = ("env", "learner", "schedule")
+_TABLES = ("env", "learner", "schedule", "evaluation")
+_BUDGETS = ("rounds", "agent_steps")
 
 Source = storage.PathLike | Mapping[str, Any]
 
@@ -89,6 +90,8 @@ def read(source: Source, overrides: Mapping[str, Any] | None = None) -> Study:
             reference = problem.reference or file.reference or names[0]
             references[name] = checks.choice(f"The reference of {name}", reference, names)
             cases += found
+    if len({case.name for case in cases}) < len(cases):
+        raise ValueError("Two cases have one name, once ' / ' joins a problem and a variant.")
     if len(cases) * file.runs > MAX_TOTAL_RUNS:
         raise ValueError(f"{len(cases):,} cases × {file.runs:,} runs is over {MAX_TOTAL_RUNS:,}.")
     return Study(
@@ -136,7 +139,7 @@ def _override(data: Table, key: str, value: Any) -> None:
     while path[0] in ("problems", "variants") and len(path) > 2:
         named = data.get(path[0], {})
         data, path = named[checks.choice(f"The name in {key}", path[1], named)], path[2:]
-    if path[0] not in (*_TABLES, "rounds"):
+    if path[0] not in _TABLES + _BUDGETS:
         return _assign(data, path, value)
     problems = list(data.get("problems", {}).values())
     variants = [v for owner in [data, *problems] for v in owner.get("variants", {}).values()]
@@ -173,7 +176,7 @@ def _sweep(pattern: str, *sweeps: Table) -> Iterator[tuple[str, Layer]]:
     """A name and a layer for each combination of the swept values."""
     sweep = {key: values for table in sweeps for key, values in _flatten(table).items()}
     for key, values in sweep.items():
-        checks.choice(f"The start of the swept key {key}", key.split(".")[0], [*_TABLES, "rounds"])
+        checks.choice(f"The start of the swept key {key}", key.split(".")[0], _TABLES + _BUDGETS)
         if not isinstance(values, list) or not values:
             raise ValueError(f"The sweep of {key} must be a list of values, not {values!r}.")
     if (count := math.prod(map(len, sweep.values()))) > MAX_CASES:
@@ -201,13 +204,17 @@ def _cases(
             if len(seen) > room:
                 raise ValueError(f"The study has over {MAX_CASES:,} cases, which is the limit.")
             layers = [*outer, variant, swept]
-            tables = {table: _merge(table, layers[:-1], swept) for table in _TABLES}
+            tables: Table = {table: _merge(table, layers[:-1], swept) for table in _TABLES}
             if "id" not in tables["env"]:
                 raise ValueError(f"{problem} needs an env.id, such as 'isl/TokenGrid-v0'.")
             if tables["schedule"] and "name" not in tables["schedule"]:
                 raise ValueError(f"{name} needs a schedule.name, such as 'Every'.")
-            rounds = next((layer.rounds for layer in reversed(layers) if layer.rounds), None)
-            yield Case(problem, name, rounds=rounds, **tables)
+            budgets = {key: _last(key, layers) for key in _BUDGETS}
+            yield Case(problem, name, **tables, **budgets)
+
+
+def _last(key: str, layers: list[Layer]) -> Any:
+    return next(filter(None, (getattr(layer, key) for layer in reversed(layers))), None)
 
 
 def _merge(table: str, layers: list[Layer], swept: Layer) -> Table:
@@ -223,4 +230,4 @@ def _merge(table: str, layers: list[Layer], swept: Layer) -> Table:
 
 
 def _short_id(file: Layer) -> str:
-    return str(file.env.get("id", "The study")).removeprefix("isl/").removesuffix("-v0")
+    return str(file.env.get("id", "The study")).removeprefix("isl/").removesuffix("-v0")[:200]

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from isl_envs import storage
-from isl_envs.training.families import family_of
+from isl_envs.training.families.choice import family_of
 from isl_envs.training.study.folder import slug
 from isl_envs.training.study.results import StudyResults
 from isl_envs.training.study.tasks import seed_of
@@ -25,10 +25,20 @@ def write_replay(
     out: storage.PathLike | None = None,
     allow_code: bool = False,
 ) -> Path:
-    """Write a GIF of one run's trained learner; by default, of the first problem's best variant."""
+    """Write a GIF of one run's trained learner, and return its path.
+
+    Args:
+        results: The study, from `run_study` or `load_study`.
+        problem: The problem's name; by default the first.
+        variant: The variant's name; by default the best.
+        run: The run's number.
+        out: The GIF's path; by default one in the study's `replays` folder.
+        allow_code: Permit importing the code that the case names.
+    """
     case = results.case(problem, variant)
-    learner = results.learner(case.problem, case.variant, run, allow_code=allow_code)
-    frames = list(family_of(case.env["id"]).replay(case, seed_of(results.study.seed, run), learner))
+    with results.code_of(case, allow_code):
+        learner = results.learner(case.problem, case.variant, run, allow_code=allow_code)
+        frames = list(family_of(case).replay(case, seed_of(results.study.seed, run), learner))
 
     # One palette for all frames, or colours would flicker.
     sample = frames[:: max(len(frames) // _PALETTE_FRAMES, 1)] + frames[-1:]

@@ -1,28 +1,41 @@
 """Reading a study's folder, finished or not."""
 
+import re
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from isl_envs import checks, storage
 from isl_envs.agents.base import Learner
-from isl_envs.training.families import family_of
-from isl_envs.training.records import Case, Problem, Run
-from isl_envs.training.study import inputs
+from isl_envs.training.families.base import Family
+from isl_envs.training.families.choice import family_of, own_family
+from isl_envs.training.records import Case, Measure, Problem, Run
+from isl_envs.training.study import sources
 from isl_envs.training.study.folder import Folder
+from isl_envs.training.study.sources import Sources
 from isl_envs.training.study.tasks import seed_of
 from isl_envs.training.workers import Workers
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # these take a second to import, which workers that only train can do without
     import pandas as pd
 
+    from isl_envs.training.report.blocks import Block
     from isl_envs.training.report.comparison import Finding
     from isl_envs.training.report.page import Section
 
 
 class StudyResults:
-    """The runs in a study's folder. Reading them imports none of the code that the study names."""
+    """The runs in a study's folder. Reading them imports none of the code that the study names.
+
+    In a notebook it shows as each problem's table and curves.
+
+    Args:
+        path: The study's folder.
+    """
 
     def __init__(self, path: storage.PathLike) -> None:
         self.folder = Folder(path)
@@ -32,6 +45,11 @@ class StudyResults:
 
     def __repr__(self) -> str:
         return f"StudyResults({str(self.folder.path)!r})"
+
+    def _repr_html_(self) -> str:
+        from isl_envs.training.report.page import fragment
+
+        return fragment(self._sections({name: _draw(self, {}, name) for name in self.problems}))
 
     @property
     def report(self) -> Path:
@@ -67,12 +85,15 @@ class StudyResults:
         return pd.concat(frames, names=labels).reset_index(labels).reset_index(drop=True)
 
     def comparison(self, problem: str | None = None) -> "pd.DataFrame":
-        """Each variant's median, interval, effect size and corrected p-value on one problem."""
+        """Each variant's median, interval, effect size and corrected p-value.
+
+        Args:
+            problem: The problem's name; by default the first.
+        """
         from isl_envs.training.report.comparison import compare
 
-        found = self.problem(problem)
-        rows = self.summary[self.summary["problem"] == found.name]
-        return compare(rows, family_of(found.env["id"]).measures[0], found.reference)
+        name = self.problem(problem).name
+        return compare(self._rows(name), self._measures(name)[0], self._reference(name))
 
     @cached_property
     def findings(self) -> "list[Finding]":
@@ -80,11 +101,10 @@ class StudyResults:
         from isl_envs.training.report.comparison import Finding, readable, verdict
 
         found = []
-        for problem in map(self.problem, self.problems):
-            measures, table = family_of(problem.env["id"]).measures, self.comparison(problem.name)
-            rows = self.summary[self.summary["problem"] == problem.name]
-            sentence = verdict(table, measures[0], problem.reference)
-            found.append(Finding(problem.name, sentence, readable(table, rows, measures)))
+        for name in self.problems:
+            measures, table = self._measures(name), self.comparison(name)
+            sentence = verdict(table, measures[0], self._reference(name))
+            found.append(Finding(name, sentence, readable(table, self._rows(name), measures)))
         return found
 
     @property
@@ -95,15 +115,14 @@ class StudyResults:
     @property
     def failures(self) -> list[str]:
         """A line for each way in which a case's runs failed."""
-        failed = self.about.get("failures", [])
-        counts = Counter((f["problem"], f["variant"], f["error"]) for f in failed)
+        counts = Counter((f["problem"], f["variant"], f["error"]) for f in self._failed)
         return [
             f"{problem} / {variant} failed in {count} of {self.study.runs} runs. {error}"
             for (problem, variant, error), count in sorted(counts.items())
         ]
 
     def runs(self, case: Case) -> dict[int, Run]:
-        """A case's finished runs, by number."""
+        """The finished runs of `case`, by number."""
         key = case.problem, case.variant
         if key not in self._runs:
             paths = {run: self.folder.run_file(case, run) for run in range(self.study.runs)}
@@ -114,6 +133,7 @@ class StudyResults:
         return self._runs[key]
 
     def problem(self, name: str | None = None) -> Problem:
+        """The finished runs of the problem of this `name`; by default, of the first."""
         name = self._problem_name(name)
         cases = {c.variant: c for c in self.study.cases if c.problem == name and self.runs(c)}
         if not cases:
@@ -123,9 +143,9 @@ class StudyResults:
         return Problem(name, reference if reference in cases else next(iter(cases)), cases, runs)
 
     def case(self, problem: str | None = None, variant: str | None = None) -> Case:
-        """A case by name; by default the first problem's best variant."""
+        """The settings of a `variant` on a `problem`; by default, of the first problem's best."""
         found = self.problem(problem)
-        variant = variant or self.comparison(found.name)["rank"].idxmin()
+        variant = variant or self.comparison(found.name)["rank"][list(found.cases)].idxmin()
         return found.cases[checks.choice("variant", variant, found.cases)]
 
     def learner(
@@ -136,40 +156,131 @@ class StudyResults:
         *,
         allow_code: bool = False,
     ) -> Learner:
-        """A run's trained learner. `allow_code` permits importing the code that its case names."""
+        """A run's trained learner.
+
+        Args:
+            problem: The problem's name; by default the first.
+            variant: The variant's name; by default the best.
+            run: The run's number.
+            allow_code: Permit importing the code that the learner's settings name.
+        """
         case = self.case(problem, variant)
         path = self.folder.model_file(case, checks.integer("run", run, 0, self.study.runs - 1))
         if not path.exists():
             raise ValueError(f"Run {run} has no trained model: see the study's keep_models.")
-        code = inputs.named_code([case])
-        if code and not allow_code:
+        family = self._family(case.problem)
+        with self.code_of(replace(case, env={"id": ""}, schedule={}), allow_code):
+            blank = family.make_learner(case)
+            functions: dict[str, Any] = {k: v for k, v in blank.settings.items() if callable(v)}
+            return blank.load(path, **functions)
+
+    def code_of(self, case: Case, allow_code: bool) -> AbstractContextManager[object]:
+        """A block in which the code that `case` names can be imported, if `allow_code` says so."""
+        if not (code := sources.named_code(case)):
+            return nullcontext()
+        if not allow_code:
             raise ValueError(
                 f"This needs {', '.join(sorted(code))}, which the study names. If you trust that "
                 "code, pass --allow-code (in Python, allow_code=True)."
             )
-        blank = family_of(case.env["id"]).make_learner(case)
-        functions: dict[str, Any] = {k: v for k, v in blank.settings.items() if callable(v)}
-        return blank.load(path, **functions)
+        found = sources.collect([case], self._folders)[case.name]
+        return replace(found, pickled=b"", data=None).loaded(case)
 
     def write_summary(self) -> None:
+        """Write `summary.csv`."""
         names = {key: self.summary[key].map(storage.as_text) for key in ("problem", "variant")}
         table = self.summary.assign(**names).to_csv(index=False, lineterminator="\n")
         storage.write_atomically(self.folder.summary, table.encode())
 
-    def write_report(self, workers: Workers | None = None) -> Path:
-        """Write the summary and the report. Workers draw while this process does the statistics."""
-        drawing = (workers or Workers(1)).map(
-            partial(_draw, self.folder.path), self.study.references
-        )
+    def write_report(self, workers: Workers | None = None, *, allow_code: bool = False) -> Path:
+        """Write the summary and the report, and return the report's path.
+
+        Args:
+            workers: Processes that draw while this one does the statistics.
+            allow_code: Permit importing a family of your own, for its figures.
+        """
+        foreign = [
+            case
+            for case in self.study.cases
+            if allow_code and type(self._family(case.problem)) is Family
+        ]
+        draw = partial(_draw, self.folder.path, sources.collect(foreign, self._folders))
+        names = self.problems
+        drawing = workers.map(draw, names) if workers else ((name, draw(name)) for name in names)
         self.write_summary()
-        from isl_envs.training.study.report import write_study_report
+        from isl_envs.training.report.page import write_page
+        from isl_envs.training.study import report
 
         _ = self.findings
         drawn = {problem: section for problem, section in drawing if section}
-        if not drawn.keys() >= set(self.problems):
+        if len(drawn) < len(names):
             raise OSError("A worker died while drawing the report. Try `isl report --jobs 1`.")
-        write_study_report(self, drawn)
-        return self.report
+        sections = [*self._sections(drawn), report.setup(self.study, self.about["versions"])]
+        return write_page(self.folder.path, self.study.title, self.study.description, sections)
+
+    def _sections(self, drawn: "dict[str, Section]") -> "list[Section]":
+        from isl_envs.training.study import report
+
+        skipped = self.about.get("skipped", {})
+        notes = [*self.failures, *(f"Skipped {name}: {why}" for name, why in skipped.items())]
+        expected = self.study.runs * sum(case.problem not in skipped for case in self.study.cases)
+        if len(self.summary) < expected:
+            notes.insert(0, f"Only {len(self.summary):,} of {expected:,} runs have finished.")
+        sections = [report.summary(notes, self.findings, self._overview())]
+        sections += [report.problem(found, drawn[found.problem]) for found in self.findings]
+        return [section for section in sections if section.items]
+
+    def _overview(self) -> "Iterator[Block]":
+        groups: dict[type[Family], list[Problem]] = {}
+        for name in self.problems:
+            groups.setdefault(type(self._family(name)), []).append(self.problem(name))
+        for family, problems in groups.items():
+            yield from family().overview(problems)
+
+    @property
+    def _folders(self) -> tuple[str, ...]:
+        return self.about.get("home", str(Path.cwd())), str(Path.cwd())
+
+    @cached_property
+    def _failed(self) -> list[dict[str, Any]]:
+        """The failures of runs that have not finished since."""
+        cases = {(case.problem, case.variant): case for case in self.study.cases}
+        return [
+            failure
+            for failure in self.about.get("failures", [])
+            if (case := cases.get((failure["problem"], failure["variant"])))
+            and failure["run"] < self.study.runs
+            and failure["run"] not in self.runs(case)
+        ]
+
+    def _rows(self, problem: str) -> "pd.DataFrame":
+        """A problem's rows of the summary, and one without metrics for each run that failed."""
+        import pandas as pd
+
+        rows = self.summary[self.summary["problem"] == problem]
+        if failed := [f for f in self._failed if f["problem"] == problem]:
+            rows = pd.concat([rows, pd.DataFrame(failed)[["variant", "run"]]])
+        order = {
+            case.variant: i for i, case in enumerate(self.study.cases) if case.problem == problem
+        }
+        return rows.sort_values("variant", key=lambda names: names.map(order), kind="stable")
+
+    def _reference(self, problem: str) -> str:
+        """The study's, unless none of its runs has been tried yet."""
+        reference, tried = self.study.references[problem], self._rows(problem)["variant"].tolist()
+        return reference if reference in tried else str(tried[0])
+
+    def _family(self, problem: str) -> Family:
+        """The problem's family if it is ours, and otherwise one that can show any run."""
+        if stored := self.about.get("problems", {}).get(problem):
+            return own_family(stored["family"]) or Family()
+        case = next(case for case in self.study.cases if case.problem == problem)
+        return family_of(case) if re.fullmatch(r"isl/[\w-]+", case.env["id"]) else Family()
+
+    def _measures(self, problem: str) -> tuple[Measure, ...]:
+        if stored := self.about.get("problems", {}).get(problem):
+            return tuple(Measure(**measure) for measure in stored["measures"])
+        return self._family(problem).measures
 
     def _problem_name(self, name: str | None) -> str:
         if name is None:
@@ -178,15 +289,20 @@ class StudyResults:
 
 
 def load_study(path: storage.PathLike) -> StudyResults:
-    """Open a study's folder."""
+    """Open a study's folder.
+
+    Args:
+        path: The folder that `isl run` or `run_study` wrote.
+    """
     return StudyResults(path)
 
 
-def _draw(path: Path, name: str) -> "Section | None":
+def _draw(results: Path | StudyResults, code: dict[str, Sources], name: str) -> "Section":
     from isl_envs.training.report.page import render_section
 
-    results = StudyResults(path)
-    if not any(results.runs(case) for case in results.study.cases if case.problem == name):
-        return None
+    results = StudyResults(results) if isinstance(results, Path) else results
     problem = results.problem(name)
-    return render_section(name, family_of(problem.env["id"]).blocks(problem))
+    if (case := problem.cases[problem.reference]).name not in code:
+        return render_section(name, results._family(name).blocks(problem))
+    with code[case.name].loaded(case) as loaded:
+        return render_section(name, family_of(loaded).blocks(problem))

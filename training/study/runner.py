@@ -1,7 +1,7 @@
 """Running a study: check it, find what is left to do, do that, and report."""
 
-import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -10,19 +10,26 @@ from rich import progress as bars
 from rich.console import Console
 
 from isl_envs import checks, storage
-from isl_envs.training.families import family_of
+from isl_envs.configs import PRESETS
 from isl_envs.training.records import Run
-from isl_envs.training.study import config, inputs
+from isl_envs.training.study import config, saving, tasks
 from isl_envs.training.study.cluster import Cluster
-from isl_envs.training.study.config import Source, Study
+from isl_envs.training.study.config import Source
 from isl_envs.training.study.folder import Folder
+from isl_envs.training.study.plan import Plan
 from isl_envs.training.study.results import StudyResults
-from isl_envs.training.study.tasks import Outcome, Task, execute, seed_of, warm_up
+from isl_envs.training.study.tasks import Reply, Task
 from isl_envs.training.workers import Workers
+
+_MOST_NAMED = 20
 
 
 class StudyFailed(RuntimeError):
-    """Some runs failed. All others finished, and `results` holds them."""
+    """Some runs failed, and all others finished.
+
+    Args:
+        results: The study, with the runs that finished.
+    """
 
     def __init__(self, results: StudyResults) -> None:
         super().__init__("\n".join(results.failures))
@@ -37,6 +44,7 @@ def run_study(
     jobs: int | None = None,
     overrides: Mapping[str, Any] | None = None,
     cluster: Any = None,
+    discard_stale: bool = False,
     report: bool = True,
     quiet: bool = False,
 ) -> StudyResults:
@@ -49,81 +57,152 @@ def run_study(
         jobs: The number of processes; by default one for each core.
         overrides: Settings by dotted key, such as `{"env.size": 30}`.
         cluster: A Dask scheduler's address, or a Dask client.
+        discard_stale: Delete the runs of cases whose settings, code or data have changed, and run
+            those cases again. Otherwise such a folder is refused.
         report: Whether to write `report.html` and its figures.
         quiet: Whether to hide the progress bar and the notes.
     """
     overrides = dict(overrides or {})
     if runs is not None:
         overrides["runs"] = checks.integer("runs", runs, 1)
-    plan, name = config.read(study, overrides), "study"
-    if not isinstance(study, Mapping):
-        path = config.locate(study)
-        plan = dataclasses.replace(plan, cases=inputs.beside(path.parent, plan.cases))
-        name = path.stem
-    folder = Folder(Path("results", name) if out is None else out)
+    discard_stale = checks.flag("discard_stale", discard_stale)
+    written = config.read(study, overrides)
+    path = Path("study") if isinstance(study, Mapping) else config.locate(study)
+    folder = Folder(Path("results", path.stem) if out is None else out)
+    is_preset = not isinstance(study, Mapping) and str(study) in PRESETS
+    home = Path.cwd() if is_preset else path.absolute().parent.resolve()
     console = Console(stderr=True, quiet=quiet, markup=False, highlight=False, soft_wrap=True)
 
     with ExitStack() as stack:
         workers = stack.enter_context(Workers(jobs))
+        pool = workers if cluster is None else stack.enter_context(Cluster(cluster))
         if cluster is None:
-            workers.start(warm_up)
-        plan, skipped = _checked(plan)
-        remote = None if cluster is None else stack.enter_context(Cluster(cluster))
-        if "runs" not in overrides and folder.runs > plan.runs:  # it was extended before
-            plan = dataclasses.replace(plan, runs=folder.runs)
-        stack.enter_context(folder.claimed(plan, inputs.fingerprints(plan.cases)))
-        for problem, reason in skipped.items():
+            workers.start(tasks.warm_up, len(written.cases) * written.runs)
+        plan = Plan(written, home, pool)
+        stack.enter_context(folder.claimed())
+        plan.carry_on(folder, extends="runs" not in overrides)
+        _clear_stale(folder, plan, discard_stale, console)
+        store = stack.enter_context(_Store(folder, plan))
+        for problem, reason in plan.skipped.items():
             console.print(f"Skipping {problem}: {reason}")
 
-        tasks = [task for task in _tasks(plan) if task.case.problem not in skipped]
-        left = [task for task in tasks if not _is_done(folder, task, console)]
-        outcomes = remote.map(left, plan.cases) if remote else workers.map(execute, left)
+        left = [task for task in _tasks(plan, folder) if not _is_done(folder, task, console)]
+        total = len(plan.cases) * plan.study.runs
         with _progress_bar(console) as bar:
-            row = bar.add_task("", total=len(tasks), completed=len(tasks) - len(left))
-            failures: list[dict[str, Any]] = []
-            for task, outcome in outcomes:
-                failures += _store(folder, task, outcome)
+            row = bar.add_task("", total=total, completed=total - len(left))
+            for task, reply in pool.map(tasks.execute, left):
+                store.add(task, reply or tasks.DEATH)
                 bar.advance(row)
-        folder.note(skipped=skipped, failures=sorted(failures, key=lambda f: f["run"]))
+        store.write_about()
 
         results = StudyResults(folder.path)
         if report:
-            results.write_report(workers)
+            results.write_report(workers, allow_code=True)
         else:
             results.write_summary()
-    if failures:
+    if results.failures:
         raise StudyFailed(results)
     return results
 
 
-def _checked(study: Study) -> tuple[Study, dict[str, str]]:
-    """Try every case before any runs. Return the study with its defaults, and what to skip."""
-    cases, skipped = [], dict[str, str]()
-    families: dict[str, type] = {}
-    for case in study.cases:
-        try:
-            family = family_of(case.env["id"])
-            if families.setdefault(case.problem, type(family)) is not type(family):
-                raise ValueError("A problem's variants must share a kind of environment.")
-            cases.append(family.with_defaults(case))
-            if case.problem not in skipped:
-                family.check(cases[-1], seed_of(study.seed, 0))
-        except checks.Unavailable as error:
-            skipped[case.problem] = str(error)
-        except (ValueError, TypeError) as error:
-            cause = str(error).partition(" was raised from the environment creator")[0]
-            raise ValueError(f"In {case.problem} / {case.variant}: {cause}") from error
-    if skipped.keys() == study.references.keys():
-        raise ValueError(" ".join(dict.fromkeys(skipped.values())))
-    return dataclasses.replace(study, cases=cases), skipped
+def _clear_stale(folder: Folder, plan: Plan, discard: bool, console: Console) -> None:
+    stale = plan.stale(folder)
+    lines = [f"  {why}." for why in stale.values()]
+    if len(lines) > _MOST_NAMED:
+        lines[_MOST_NAMED:] = [f"  And {len(lines) - _MOST_NAMED:,} more."]
+    if stale and not discard:
+        raise ValueError(
+            "\n".join([f"{folder.path} holds stale runs, of a different study:", *lines])
+            + "\nChoose another --out, or pass --discard-stale (in Python, discard_stale=True) to "
+            "delete these cases' runs."
+        )
+    if stale:
+        console.print("Discarding stale runs:", *lines, sep="\n")
+    for place in stale:
+        folder.discard(place)
 
 
-def _tasks(study: Study) -> Iterator[Task]:
+class _Store:
+    """Writes runs, and keeps the failures, which a kill must not hide from the report."""
+
+    def __init__(self, folder: Folder, plan: Plan) -> None:
+        self._folder, self._plan, self._noted = folder, plan, 0.0
+
+    def __enter__(self) -> "_Store":
+        folder, plan = self._folder, self._plan
+        about, stored = folder.last_about(), folder.origins()
+        for case in plan.study.cases:  # before config.toml, which alone describes older runs
+            if origin := plan.origins.get(case.name) or stored.get(folder.place(case)):
+                folder.write_origin(case, origin)
+        used = [*about.get("versions", []), *(origin.software for origin in plan.origins.values())]
+        self._about = {
+            "versions": list({repr(versions): versions for versions in used}.values()),
+            "home": plan.home,
+            "problems": about.get("problems", {}) | plan.problems,
+            "skipped": plan.skipped,
+        }
+        going_on = {case.name for case in plan.study.cases if folder.place(case) in stored}
+        self._failures = {
+            (name, failure["run"]): failure
+            for failure in about.get("failures", [])
+            if (name := f"{failure['problem']} / {failure['variant']}") in going_on
+        }
+        self.write_about()
+        storage.write_atomically(folder.config, plan.study.to_toml().encode())
+        return self
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        if error_type in (KeyboardInterrupt, ValueError):
+            self.write_about()
+
+    def add(self, task: Task, reply: Reply) -> None:
+        folder, case = self._folder, task.case
+        origin = self._plan.origins[case.name]
+        known = origin.files
+        if why := origin.admit(reply.inputs, reply.versions, reply.files.digests, reply.files.new):
+            folder.checkpoint_file(case, task.run).unlink(missing_ok=True)
+            raise ValueError(
+                f"The study stopped at run {task.run} of {case.name}, as {why}. The runs from "
+                "before that change are kept, and no other."
+            )
+        if origin.files != known:
+            folder.write_origin(case, origin)
+        if reply.run is None:
+            self._failures[case.name, task.run] = {
+                **{"problem": case.problem, "variant": case.variant, "run": task.run},
+                "error": ": ".join(filter(None, [reply.error_name, reply.error])),
+                "traceback": reply.traceback,
+            }
+            if time.monotonic() > self._noted + len(self._failures) / 1000:
+                self.write_about()
+            return
+        self._failures.pop((case.name, task.run), None)
+        # The run's file comes last, as it marks the run done.
+        files = {folder.model_file: reply.model, folder.run_file: reply.run.to_bytes()}
+        for place, contents in files.items():
+            if contents:
+                (path := place(case, task.run)).parent.mkdir(parents=True, exist_ok=True)
+                storage.write_atomically(path, contents)
+        folder.checkpoint_file(case, task.run).unlink(missing_ok=True)
+
+    def write_about(self) -> None:
+        failures = [self._failures[key] for key in sorted(self._failures)]
+        self._folder.write_about(self._about | {"failures": failures})
+        self._noted = time.monotonic()
+
+
+def _tasks(plan: Plan, folder: Folder) -> Iterator[Task]:
     """Run by run, so that an unfinished study is balanced and its time left is well estimated."""
+    study, cases, absolute = plan.study, plan.cases, Folder(folder.path.absolute())
     for run in range(study.runs):
-        seed = seed_of(study.seed, run)
-        keeps_model = study.keep_models is None or run < study.keep_models
-        yield from (Task(case, run, seed, keeps_model) for case in study.cases)
+        for case in cases:
+            yield plan.task(
+                case,
+                run,
+                keeps_model=study.keep_models is None or run < study.keep_models,
+                checkpoint=absolute.checkpoint_file(case, run),
+                checkpoint_seconds=saving.CHECKPOINT_SECONDS,
+            )
 
 
 def _is_done(folder: Folder, task: Task, console: Console) -> bool:
@@ -137,20 +216,6 @@ def _is_done(folder: Folder, task: Task, console: Console) -> bool:
         console.print(f"{error} Running it again.")
         return False
     return True
-
-
-def _store(folder: Folder, task: Task, outcome: Outcome | None) -> Iterable[dict[str, Any]]:
-    """Write a run, or return its failure. The run's file comes last, as it marks the run done."""
-    case, outcome = task.case, outcome or Outcome(error="Its worker died, perhaps out of memory.")
-    if outcome.error:
-        where = {"problem": case.problem, "variant": case.variant, "run": task.run}
-        return [where | {"error": outcome.error, "traceback": outcome.traceback}]
-    for place, contents in (folder.model_file, outcome.model), (folder.run_file, outcome.run):
-        if contents:
-            path = place(case, task.run)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            storage.write_atomically(path, contents)
-    return []
 
 
 def _progress_bar(console: Console) -> bars.Progress:

@@ -21,6 +21,8 @@ class Layer(BaseModel):
     learner: Table = {}
     schedule: Table = {}
     rounds: int | None = Field(default=None, ge=1, le=checks.MAX_INTEGER)
+    agent_steps: int | None = Field(default=None, ge=1, le=checks.MAX_INTEGER)
+    evaluation: Table = {}
     sweep: Table = {}
 
     @model_validator(mode="before")

@@ -1,36 +1,64 @@
-"""One run, as any worker carries it out. A worker needs no file: it returns the bytes to store."""
+"""What a worker does for a study: check a case, or carry out one run of it."""
 
-import sys
-import threading
+import importlib
+import os
+import random
 import traceback
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from isl_envs import rng
-from isl_envs.training.families import family_of
-from isl_envs.training.records import Case
-
-# Thread limits and other libraries' random state belong to the whole process.
-_ONE_AT_A_TIME = threading.Lock()
+from isl_envs import checks, rng
+from isl_envs.training.families.base import Family
+from isl_envs.training.families.choice import family_of
+from isl_envs.training.loop import Training
+from isl_envs.training.progress import Progress
+from isl_envs.training.records import Case, Measure, Run
+from isl_envs.training.study import reads, saving, software
+from isl_envs.training.study.folder import slug
+from isl_envs.training.study.origin import settings_of
+from isl_envs.training.study.sources import Sources
 
 
 @dataclass(frozen=True)
 class Task:
     case: Case
+    sources: Sources
     run: int
     seed: int
-    keeps_model: bool
+    keeps_model: bool = False
+    checkpoint: Path | None = None
+    checkpoint_seconds: float = saving.CHECKPOINT_SECONDS
 
 
-@dataclass(frozen=True)
-class Outcome:
-    run: bytes = b""
+@dataclass
+class Reply:
+    """A worker needs no file of the study's folder: it returns what is to be stored."""
+
+    run: Run | None = None
     model: bytes = b""
+
+    case: Case | None = None
+    """From a check: the case with its defaults, and then its family and measures."""
+    family: str = ""
+    measures: tuple[Measure, ...] = ()
+
+    inputs: dict[str, str] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    files: reads.Reads = field(default_factory=reads.Reads)
+
+    error_type: type[Exception] | None = None
+    """The nearest of the errors that a study tells apart."""
+    error_name: str = ""
     error: str = ""
     traceback: str = ""
+
+
+DEATH = Reply(error_type=Exception, error="Its worker died, perhaps out of memory.")
 
 
 def seed_of(study_seed: int, run: int) -> int:
@@ -43,18 +71,118 @@ def warm_up() -> None:
     rng.reserve(np.zeros(1, np.uint64), 0)
 
 
-def execute(task: Task) -> Outcome:
+def check(task: Task) -> Reply:
+    """Meet whatever error the case's settings would cause, before any run starts."""
+    return _attempt(_check, task)
+
+
+def execute(task: Task) -> Reply:
+    return _attempt(_execute, task)
+
+
+def _check(task: Task, case: Case, family: Family, env: Any) -> Reply:
+    learner, schedule = family.make_learner(case), family.make_schedule(case)
+    family.check(case, env, learner)
+    with closing(Training(env, learner, None, case.rounds, case.agent_steps, 0).population) as team:
+        if schedule is not None:
+            _ = team.capacity
+    if _logs_of(task):
+        checks.require("tensorboard", "tensorboard", "tensorboard_log")
+    spelt = family.with_defaults(case)
+    return Reply(
+        case=replace(spelt, env=spelt.env | task.case.env),
+        family=f"{type(family).__module__}:{type(family).__qualname__}",
+        measures=family.measures_of(case),
+    )
+
+
+def _execute(task: Task, case: Case, family: Family, env: Any) -> Reply:
+    learner, schedule = family.make_learner(case), family.make_schedule(case)
+    if (folder := _logs_of(task)) and "tensorboard_log" in learner.settings:
+        setattr(learner, "tensorboard_log", str(folder))  # noqa: B010 (for figures of its own)
+    history = saving.restore(learner, task.checkpoint)
+    seed = None if history else task.seed
+    training = Training(env, learner, schedule, case.rounds, case.agent_steps, seed)
+    if history:
+        training.progress.restore(history)
+    checkpoints = saving.Checkpoints(training, task.checkpoint, task.checkpoint_seconds)
+
+    with ExitStack() as stack:
+        logs = folder and stack.enter_context(closing(saving.Logs(folder)))
+
+        def watch(progress: Progress) -> None:
+            checkpoints.follow(progress)
+            if logs:
+                logs.follow(progress)
+
+        result = training.run(watch)
+        if logs:
+            logs.follow(training.progress, last=True)
+    run = family.record(env, result)
+    run = replace(run, metrics=family.held_out(case, task.seed, result.learner) | run.metrics)
+    if (ranked := family.measures_of(case)[0].key) not in run.metrics:
+        raise ValueError(f"Its metrics lack {ranked!r}, by which the variants are ranked.")
+    return Reply(run, result.learner.to_bytes() if task.keeps_model else b"")
+
+
+def _attempt(work: Callable[[Task, Case, Family, Any], Reply], task: Task) -> Reply:
+    sources, case, inputs = task.sources, task.case, task.sources.digests.copy()
+    versions = software.versions(sources.libraries)
+    _seed_global_generators(task)
     try:
-        family = family_of(task.case.env["id"])
-        # One thread, so that results do not depend on the number of cores.
-        with _ONE_AT_A_TIME, _thread_pools(len(sys.modules)).limit(limits=1):
-            run, learner = family.run(task.case, task.seed)
-        return Outcome(run.to_bytes(), learner.to_bytes() if task.keeps_model else b"")
-    except (Exception, SystemExit) as error:
-        return Outcome(error=f"{type(error).__name__}: {error}", traceback=traceback.format_exc())
+        with ExitStack() as stack:
+            named, files = list(_files_in(task)), reads.Reads()
+            if named or sources.modules or sources.pickled:
+                ignored = {path for path, _ in sources.modules.values()} | {str(task.checkpoint)}
+                files = stack.enter_context(reads.watched(sources.folders[0], named, ignored))
+            case = stack.enter_context(sources.loaded(task.case))
+            family = family_of(case)
+            env = stack.enter_context(closing(family.make_env(case, task.seed)))
+            if digest := getattr(getattr(env, "unwrapped", env), "data_digest", None):
+                inputs |= {} if sources.data else {f"the table {case.env.get('data', '')}": digest}
+            reply = work(task, case, family, env)
+    except BaseException as error:  # the user's code may call `sys.exit`
+        reply = _failure(error)
+        if sources.data is not None:
+            reply.error = reply.error.replace(str(case.env["data"]), task.case.env["data"])
+    if software.versions(sources.libraries) != versions:
+        versions = versions | {"isl-envs": "as it was edited"}
+    return replace(reply, inputs=inputs, versions=versions, files=files)
 
 
-@lru_cache(maxsize=1)
-def _thread_pools(modules_loaded: int) -> ThreadpoolController:
-    """Finding the pools takes as long as a small run, so look again only after an import."""
-    return ThreadpoolController()
+def _failure(error: BaseException) -> Reply:
+    known = checks.Unavailable, ModuleNotFoundError, ValueError, TypeError
+    return Reply(
+        error_type=next((kind for kind in known if isinstance(error, kind)), Exception),
+        error_name=type(error).__name__,
+        error=str(error).partition(" was raised from the environment creator")[0],
+        traceback=traceback.format_exc(),
+    )
+
+
+def _seed_global_generators(task: Task) -> None:
+    """Other people's code may draw from these, and must not depend on the run before."""
+    seed = rng.as_int(rng.branch(task.seed, "global generators"))
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if "torch" in task.sources.libraries and "torch" in software.versions():
+        importlib.import_module("torch").manual_seed(seed)
+
+
+def _files_in(task: Task) -> Iterator[str]:
+    """The settings that name a file, but for the data of which the task has a copy."""
+    values = [value for key, value in settings_of(task.case).items() if key != "env.data"]
+    for value in values:
+        if isinstance(value, list | dict):
+            values += value.values() if isinstance(value, dict) else value
+        elif isinstance(value, str) and os.path.isfile(value):  # noqa: PTH113 (for any text)
+            yield value
+
+
+def _logs_of(task: Task) -> Path | None:
+    root, case = task.case.learner.get("tensorboard_log"), task.case
+    if root is None:
+        return None
+    if not isinstance(root, str):
+        raise checks.WrongType(f"tensorboard_log must be the path of a folder, not {root!r}.")
+    return Path(root, slug(case.problem), slug(case.variant), str(task.run))

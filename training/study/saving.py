@@ -1,0 +1,73 @@
+"""What a run writes while it is under way: checkpoints, and TensorBoard's logs."""
+
+import math
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from isl_envs import checks, storage
+from isl_envs.arrays import Array
+from isl_envs.training.history import log_spaced
+from isl_envs.training.loop import Training
+from isl_envs.training.progress import Progress
+from isl_envs.training.records import prefixed, unprefixed
+
+CHECKPOINT_SECONDS = 30.0
+_LOG_SECONDS = 5.0
+
+
+class Checkpoints:
+    """Saves a run twice a minute, if its learner can resume exactly."""
+
+    def __init__(self, training: Training[Any], path: Path | None, seconds: float) -> None:
+        self._training, self._path, self._seconds = training, path, seconds
+        wanted = path and training.population.resumable
+        self._due = time.monotonic() + seconds if wanted else math.inf
+
+    def follow(self, progress: Progress) -> None:
+        if (began := time.monotonic()) < self._due or not progress.room or not self._path:
+            return
+        progress.conclude()
+        learner, history = self._training.learner, progress.history | {"seconds": progress.seconds}
+        arrays = prefixed(state=learner.state, history=history)
+        with suppress(OSError):  # on a full disk, the run itself may still be stored
+            storage.write_atomically(self._path, storage.pack({"clock": learner.clock}, arrays))
+        self._due = time.monotonic() + max(self._seconds, 20 * (time.monotonic() - began))
+
+
+def restore(learner: Any, path: Path | None) -> dict[str, Array] | None:
+    """Give a new learner what a checkpoint holds, and return the history up to there."""
+    with suppress(FileNotFoundError, storage.DamagedFile):
+        if path:
+            header, arrays = storage.read(path)
+            learner.state, learner.clock = unprefixed(arrays, "state"), header["clock"]
+            return unprefixed(arrays, "history")
+    return None
+
+
+class Logs:
+    """Sends the history to TensorBoard, whatever the learner."""
+
+    def __init__(self, folder: Path) -> None:
+        summary = checks.require("tensorboard.summary", "tensorboard", "tensorboard_log")
+        self._writer, self._logged, self._due = summary.Writer(str(folder)), 0, 0.0
+
+    def follow(self, progress: Progress, last: bool = False) -> None:
+        if not last and time.monotonic() < self._due:
+            return
+        history = progress.history
+        rounds = history.pop("round")
+        due = (rounds > self._logged) & log_spaced(rounds, per_doubling=256)
+        due[-1:] |= last and progress.rounds > self._logged
+        for row in np.flatnonzero(due):
+            for name, column in history.items():
+                self._writer.add_scalar(f"history/{name}", float(column[row]), int(rounds[row]))
+            self._logged = int(rounds[row])
+        self._writer.flush()
+        self._due = time.monotonic() + _LOG_SECONDS
+
+    def close(self) -> None:
+        self._writer.close()
