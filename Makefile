@@ -1,13 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: run test lint bench
+.PHONY: run test test-ranges test-lowest test-newest lint bench
 
 run: .venv/.has-base
 	$(BIN)/isl run quickstart
 
 test: .venv/.has-dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/$(PYTEST)
+
+# The tests at both ends of the declared ranges, each in a new environment.
+test-ranges: test-lowest test-newest
+
+test-lowest: PINS = sed -nE 's/"([a-zA-Z0-9-]+)(\[[a-z]+\])?>=([0-9.]+)"/\n\1==\3\n/gp' pyproject.toml \
+	| grep == | grep -vE '^(torch|setuptools)='
+test-newest: PINS = true
+test-lowest test-newest: test-%:
+	$(PYTHON) -m venv --clear .venv-$*
+	$(PINS) | cat - constraints.txt > .venv-$*/constraints.txt
+	.venv-$*/bin/pip install --quiet --constraint .venv-$*/constraints.txt --editable ".[dev]"
+	.venv-$*/bin/$(PYTEST)
 
 lint: .venv/.has-dev
 	$(BIN)/ruff check .

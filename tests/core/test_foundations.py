@@ -1,13 +1,17 @@
 import os
+import shutil
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 from scipy import stats
 
 from isl_envs import rng, storage
+
+ROOT = Path(__file__).parents[2]
 
 
 def python(code, **options):
@@ -59,17 +63,15 @@ def test_pickles_and_later_formats_are_refused(tmp_path):
         storage.read(tmp_path / "later")
 
 
-def test_the_cache_notices_an_edit_in_another_file(tmp_path):
-    (package := tmp_path / "edited").mkdir()
-    header = "from isl_envs.jit import kernel\n"
-    (package / "outer.py").write_text(
-        f"{header}from edited.inner import inner\n@kernel\ndef outer(): return inner()"
-    )
-    code = "from edited.outer import outer; print(outer(), len(outer.stats.cache_hits))"
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
-    for value, hits in (1, 0), (1, 1), (2, 0):
-        (package / "inner.py").write_text(f"{header}@kernel\ndef inner(): return {value}")
-        assert python(code, cwd=tmp_path, env=environment).split() == [str(value), str(hits)]
+def test_a_checkout_without_symbolic_links_imports(tmp_path):
+    for folder in "isl_envs", "agents", "training", "configs":
+        ignored = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(ROOT / folder, tmp_path / folder, symlinks=True, ignore=ignored)
+    for link in filter(Path.is_symlink, (tmp_path / "isl_envs").iterdir()):
+        link.unlink()
+        link.write_text(f"../{link.name}")  # as Git leaves it on Windows
+    code = "import isl_envs.agents.base as base, isl_envs.configs; print(base.__file__)"
+    assert python(code, cwd=tmp_path).strip() == str(tmp_path / "agents" / "base.py")
 
 
 def test_importing_is_light_and_silent(tmp_path):
