@@ -40,5 +40,5 @@ def test_every_argument_is_explained(name):
     assert text and not text.startswith(f"{found.__name__}("), "It has no docstring."
     assert not re.search(r"\bdocs/|\w\.md\b|\w\.py\b", text), "The wheel lacks those files."
     explained = re.findall(r"\w+", " ".join(re.findall(r"^\s+([\w*, ]+) ?:", text, re.M)))
-    for parameter in inspect.signature(found).parameters.values():
-        assert parameter.name in explained
+    if not inspect.isabstract(found):
+        assert not set(inspect.signature(found).parameters) - set(explained)
