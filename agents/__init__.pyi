@@ -12,6 +12,8 @@ from .pruners import MagnitudePruning as MagnitudePruning
 from .pruners import OptimalBrainDamage as OptimalBrainDamage
 from .pruners import OptimalBrainSurgeon as OptimalBrainSurgeon
 from .pruners import ZeroNormSearch as ZeroNormSearch
+from .scripted import ScriptedTeam as ScriptedTeam
+from .scripted import Sweep as Sweep
 from .tabular import QLearners as QLearners
 from .team import Step as Step
 from .team import TeamLearner as TeamLearner

@@ -7,6 +7,8 @@
 | pays all agents the same reward | `metadata["shared_reward"]` |
 | changes as episodes pass | `metadata["layout_changes"]`; `reset(options={"episode": n})` jumps |
 | has settings tuned for it | `metadata["kind"]`, their name, and `reward_factor(agents)` |
+| shows where agents are | `positions(observations)`: rows and columns from 0 to 1, or `None` |
+| lists agents that are absent | `metadata["idle_slots"]`; learners then refuse it |
 | scores itself | `"collective_reward"` in the last step's infos |
 | has a fused form | a method `batch(copies)` that returns a `Batch` |
 | can resume training | `streams`, a writable array of all the chance that outlasts an episode |

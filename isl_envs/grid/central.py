@@ -97,6 +97,7 @@ class GridVectorEnv(_Central, VectorEnv[Array, Array, Array]):
             self._limit = checks.integer("max_episode_steps", max_episode_steps, 1)
         seen, actions = self._create(num_envs, render_mode, settings)
         self.num_envs = self.world.copies
+        self._flags = {flag: np.full(self.num_envs, flag) for flag in (False, True)}
         self.single_observation_space, self.single_action_space = seen, actions
         self.observation_space = batch_space(seen, self.num_envs)
         self.action_space = batch_space(actions, self.num_envs)
@@ -109,18 +110,16 @@ class GridVectorEnv(_Central, VectorEnv[Array, Array, Array]):
         return self._observe(), {}
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, Info]:
-        world, count = self.world, self.num_envs
+        world, flags = self.world, self._flags
         if world.episode and not world.running:
             world.reset(None, None)
-            gains, info = np.zeros(count), {}
+            gains, info = np.zeros(self.num_envs), {}
         else:
             world.step(actions, self._slots)
             world.running &= world.steps < self._limit
             gains = world.gains.copy()
-            info = {"agent_rewards": world.rewards.copy(), "_agent_rewards": ~np.zeros(count, bool)}
-        terminated, truncated = np.zeros(count, bool), np.zeros(count, bool)
-        truncated.fill(not world.running)
-        return self._observe(), gains, terminated, truncated, info
+            info = {"agent_rewards": world.rewards.copy(), "_agent_rewards": flags[True].copy()}
+        return self._observe(), gains, flags[False].copy(), flags[not world.running].copy(), info
 
     def render(self) -> Any:
         if self.render_mode in (None, "human"):

@@ -29,7 +29,8 @@ class FixedSlots(BaseParallelWrapper):  # type: ignore[misc]
         if not isinstance(env, ParallelEnv):
             raise checks.WrongType(f"env must be a ParallelEnv, not {type(env).__name__}.")
         super().__init__(env)
-        self.metadata = env.metadata | {"can_grow": False}  # the number of slots never changes
+        self.metadata = env.metadata | {"can_grow": False, "idle_slots": True}
+        self.metadata["max_agents"] = len(env.possible_agents)
         self.agents = list(env.possible_agents)
         self._inner = env.observation_space(self.agents[0])
         flat = spaces.flatten_space(self._inner)

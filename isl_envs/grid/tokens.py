@@ -134,10 +134,9 @@ class TokenWorld(World):
             )
         else:
             _patches(
-                *(grid.cells, grid.arrivals, roster.live, roster.shown),
-                *(self._boards, self._centres, self._crowd),
-                *(settings.shape[1] + 2 * settings.view, 1 / settings.max_agents, out),
-            )
+                grid.cells, grid.arrivals, roster.live, roster.shown, self._boards, self._centres,
+                self._crowd, settings.shape[1] + 2 * settings.view, 1 / settings.max_agents, out,
+            )  # fmt: skip
 
     def _lay_episode(self, episode: int) -> int:
         period = self.settings.change_every or checks.MAX_INTEGER
@@ -206,9 +205,10 @@ def _patches(
     for copy in range(len(out)):
         board = boards[copy]
         for slot, cell in enumerate(cells[copy, :slots]):
-            crowd[cell] += live[copy, slot]
-            board[centres[cell], AGENTS] = crowd[cell] * per_agent
-            board[centres[cell], TOKEN] *= arrivals[copy, cell] == 0
+            held, count = board[centres[cell]], crowd[cell] + live[copy, slot]
+            crowd[cell], held[AGENTS] = count, count * per_agent
+            if arrivals[copy, cell]:
+                held[TOKEN] = 0
         for slot, cell in enumerate(cells[copy, :slots]):
             if shown[copy, slot]:
                 observations.window(board, centres[cell], width, view, 1.0, out[copy, slot])

@@ -32,7 +32,8 @@ class World(ABC):
         self.settings = settings
         self.observation_space: spaces.Space[Any] = settings.observation_space()
         self.copies = copies = checks.integer("num_envs", copies, 1)
-        per_agent = 32 + 12 * math.prod(self.observation_space.shape or ())
+        self._seen_shape = self.observation_space.shape or ()
+        per_agent = 32 + 12 * math.prod(self._seen_shape)
         checks.fits_in_memory(
             f"{copies:,} grids of size {settings.shape} with max_agents={settings.max_agents:,}",
             copies * (settings.board_bytes() + settings.roster * per_agent),
@@ -114,8 +115,7 @@ class World(ABC):
     def observe(self, slots: int, out: Array | None = None) -> Array:
         """The observations of the first `slots`, which include all that are in use."""
         if out is None:
-            space = self.observation_space
-            out = np.empty((self.copies, slots, *(space.shape or ())), space.dtype)
+            out = np.empty((self.copies, slots, *self._seen_shape), self.observation_space.dtype)
         self._observe(out)
         return out
 
@@ -175,9 +175,9 @@ class World(ABC):
 @kernel(allocates=False)
 def _first_out_of_range(actions: Ints, live: Bools, choices: int) -> int:
     """The flat index of a live agent's bad action, or −1."""
-    suspect, slots = np.False_, actions.shape[1]
+    suspect, slots = 0, actions.shape[1]
     for action in actions.flat:  # without a branch or the mask, this loop vectorises
-        suspect |= np.uint64(action) >= np.uint64(choices)
+        suspect |= int(np.uint64(action) >= np.uint64(choices))
     for index in range(actions.size if suspect else 0):
         if live[index // slots, index % slots] and not 0 <= actions.flat[index] < choices:
             return index

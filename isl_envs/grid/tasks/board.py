@@ -24,6 +24,8 @@ class Board(NamedTuple):
     """[cell]"""
     places: Array
     """[copy, slot]: where each agent is."""
+    targets: Array
+    """[copy, slot]: where its action leads on this step."""
     carrying: Bools
     """[copy, slot]"""
     order: Array
@@ -46,28 +48,41 @@ class Board(NamedTuple):
 
 
 @inlined
-def begin_step(board: Board, copy: int, order: Array, slots: int) -> None:
-    """Clear the rewards and shuffle the members, so that all orders are equally likely."""
-    draws = rng.reserve(board.streams[copy], len(order))
-    for turn in range(1, len(order)):
-        other = (rng.bits(draws, turn) >> np.uint64(32)) * np.uint64(turn + 1) >> np.uint64(32)
-        order[turn], order[other] = order[other], order[turn]
-    for slot in range(slots):
-        board.rewards[copy, slot] = 0.0
+def aim(board: Board, actions: Ints, members: int) -> None:
+    """Begin a step in all copies: find where each action leads, and shuffle the members.
+
+    Apart from the moves, which wait on each other, the boards can be fetched all at once.
+    """
+    for copy in range(len(actions)):
+        order = board.order[copy]
+        draws = rng.reserve(board.streams[copy], members)
+        for turn in range(members):
+            agent = order[turn]
+            here, (down, right) = board.places[copy, agent], offset(actions[copy, agent])
+            stride = down * _width(board) + right
+            is_open = board.cells[copy, np.uint32(here + stride), WALL] == 0
+            board.targets[copy, agent] = here + stride * is_open
+            other = (rng.bits(draws, turn) >> np.uint64(32)) * np.uint64(turn + 1) >> np.uint64(32)
+            order[turn], order[other] = order[other], agent
 
 
 @inlined
-def move(board: Board, copy: int, agent: int, action: int, alone: bool) -> np.uint32:
-    """Move unless a wall is in the way or, if it must be `alone`, an agent. Return its cell."""
-    cells, here, width = board.cells[copy], board.places[copy, agent], _width(board)
-    down, right = (action == DOWN) - (action == UP), (action == RIGHT) - (action == LEFT)
-    there = np.uint32(here + down * width + right)
-    blocked = cells[there, WALL] | (cells[there, AGENTS] if alone else 0)
-    there = np.uint32(here + (down * width + right) * (blocked == 0))  # a branch would miss often
+def move(board: Board, copy: int, agent: int, alone: bool) -> np.uint32:
+    """Move an agent, unless it must be `alone` and another is in the way. Return its cell."""
+    cells, here = board.cells[copy], board.places[copy, agent]
+    there: np.uint32 = board.targets[copy, agent]
+    if alone:  # by arithmetic, since a branch would often be mispredicted
+        there = np.uint32(there + (here - there) * cells[there, AGENTS])
     cells[here, AGENTS] -= 1
     cells[there, AGENTS] += 1
-    board.places[copy, agent] = there
+    board.places[copy, agent], board.rewards[copy, agent] = there, 0.0
     return there
+
+
+@inlined
+def offset(action: int) -> tuple[int, int]:
+    """The rows down and the columns right that an action leads."""
+    return (action == DOWN) - (action == UP), (action == RIGHT) - (action == LEFT)
 
 
 @inlined
@@ -127,19 +142,33 @@ def exchange(board: Board, before: Bools, live: Bools, slots: int, spare_cells: 
 
 
 @kernel(allocates=False)
-def observe(board: Board, to_depot: Array, live: Bools, shown: Bools, out: Array) -> None:
-    """The window, in which an agent does not count itself; the way to the depot; its cargo."""
-    scale, size = 1 / board.agents_per_token, out.shape[2] - 3
+def observe(
+    boards: Array,
+    places: Array,
+    carrying: Bools,
+    live: Bools,
+    shown: Bools,
+    to_depot: Array,
+    width: int,
+    view: int,
+    scale: float,
+    out: Array,
+) -> None:
+    """The window, in which an agent does not count itself; the way to the depot; its cargo.
+
+    It takes no `Board`, whose type would cost a small team's whole step to check.
+    """
+    size = out.shape[2] - 3
     centre = size // 2 - CHANNELS // 2 + AGENTS
     for copy in range(len(out)):
-        cells = board.cells[copy]
+        cells = boards[copy]
         for slot in range(out.shape[1]):
-            cell, seen = board.places[copy, slot], out[copy, slot]
+            cell, seen = places[copy, slot], out[copy, slot]
             if shown[copy, slot]:
-                window(cells, cell, _width(board), board.sight, scale, seen)
+                window(cells, cell, width, view, scale, seen)
                 seen[centre] = min((cells[cell, AGENTS] - np.int64(live[copy, slot])) * scale, 1)
                 seen[size], seen[size + 1] = to_depot[cell, 0], to_depot[cell, 1]
-                seen[size + 2] = board.carrying[copy, slot]
+                seen[size + 2] = carrying[copy, slot]
             else:
                 for index in range(len(seen)):
                     seen[index] = 0

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from isl_envs.arrays import Ints
 from isl_envs.grid.observations import TOKEN
-from isl_envs.grid.tasks.board import Board, begin_step, move, pay, take_token
+from isl_envs.grid.tasks.board import Board, aim, move, pay, take_token
 from isl_envs.grid.tasks.settings import TaskSettings
 from isl_envs.grid.tasks.world import METADATA, TaskWorld
 from isl_envs.jit import kernel
@@ -18,11 +18,11 @@ class CollectSettings(TaskSettings):
 
 @kernel(allocates=False)
 def step(board: Board, actions: Ints, members: int) -> None:
+    aim(board, actions, members)
     for copy in range(len(actions)):
         order, gain = board.order[copy, :members], 0
-        begin_step(board, copy, order, actions.shape[1])
         for agent in order:
-            cell = move(board, copy, agent, actions[copy, agent], False)
+            cell = move(board, copy, agent, False)
             if board.cells[copy, cell, TOKEN]:
                 take_token(board, copy, cell)
                 board.rewards[copy, agent] = 1

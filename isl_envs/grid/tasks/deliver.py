@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from isl_envs.arrays import Ints
 from isl_envs.grid.observations import TOKEN
-from isl_envs.grid.tasks.board import Board, begin_step, move, pay, take_token
+from isl_envs.grid.tasks.board import Board, aim, move, pay, take_token
 from isl_envs.grid.tasks.settings import TaskSettings
 from isl_envs.grid.tasks.world import METADATA, TaskWorld
 from isl_envs.jit import kernel
@@ -27,17 +27,17 @@ class DeliverSettings(TaskSettings):
 
 @kernel(allocates=False)
 def step(board: Board, actions: Ints, members: int) -> None:
+    aim(board, actions, members)
     for copy in range(len(actions)):
         order, gain = board.order[copy, :members], 0
-        begin_step(board, copy, order, actions.shape[1])
         carrying = board.carrying[copy]
         for agent in order:
-            cell = move(board, copy, agent, actions[copy, agent], True)
-            if carrying[agent] & board.depot[cell]:
+            cell = move(board, copy, agent, True)
+            if board.depot[cell] and carrying[agent]:
                 carrying[agent] = False
                 board.rewards[copy, agent] = 1
                 gain += 1
-            elif (not carrying[agent]) & (board.cells[copy, cell, TOKEN] != 0):
+            elif board.cells[copy, cell, TOKEN] and not carrying[agent]:
                 carrying[agent] = True
                 take_token(board, copy, cell)
         pay(board, copy, order, gain)

@@ -6,7 +6,7 @@ from typing import ClassVar
 from isl_envs import checks
 from isl_envs.arrays import Ints
 from isl_envs.grid.observations import AGENTS, TOKEN
-from isl_envs.grid.tasks.board import Board, begin_step, move, pay, take_token
+from isl_envs.grid.tasks.board import Board, aim, move, pay, take_token
 from isl_envs.grid.tasks.settings import TaskSettings
 from isl_envs.grid.tasks.world import METADATA, TaskWorld
 from isl_envs.jit import kernel
@@ -32,13 +32,13 @@ class LiftSettings(TaskSettings):
 def step(board: Board, actions: Ints, members: int) -> None:
     # An agent earns whatever is added to the `shares` of a cell while it is in that cell.
     shares = board.shares
+    aim(board, actions, members)
     for copy in range(len(actions)):
         order, gain = board.order[copy, :members], 0
-        begin_step(board, copy, order, actions.shape[1])
         cells, places, rewards = board.cells[copy], board.places[copy], board.rewards[copy]
         for agent in order:
             earned = shares[places[agent]]
-            cell = move(board, copy, agent, actions[copy, agent], False)
+            cell = move(board, copy, agent, False)
             rewards[agent] = earned - shares[cell]
             if (cells[cell, TOKEN] != 0) & (cells[cell, AGENTS] >= board.agents_per_token):
                 take_token(board, copy, cell)

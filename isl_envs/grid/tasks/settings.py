@@ -46,6 +46,9 @@ class TaskSettings(TeamSettings):
         self.wall_cells = self._wall_cells()
         self.shape = self.wall_cells.shape
         self.depot_cells = self._depot_cells()
+        centre = np.argwhere(self.depot_cells).mean(axis=0)
+        self.depot_reach = float(np.max([centre, np.subtract(self.shape, 1) - centre]))
+        """The most rows or columns between a cell and the depot's centre."""
         if self.walls is not None:
             maps.check_connected(self.wall_cells, self.depot_cells)
         self.room_lines = maps.room_lines(1 if self.rooms is None else self.rooms, self.depot_cells)

@@ -34,12 +34,12 @@ class TaskWorld(World):
         self._empty = empty.ravel()
         depot = np.pad(settings.depot_cells, view)
         offsets = np.argwhere(depot).mean(axis=0) - np.indices(depot.shape).reshape(2, -1).T
-        reach = np.abs(offsets.reshape(*depot.shape, 2)[view:-view, view:-view]).max()
-        self._to_depot = (offsets / reach).astype(np.float32, order="C")
+        self._to_depot = (offsets / settings.depot_reach).astype(np.float32, order="C")
         self.board = Board(
             cells=np.zeros((copies, *empty.shape), np.uint16),
             depot=depot.ravel(),
             places=np.zeros(self.rewards.shape, np.uint32),
+            targets=np.zeros(self.rewards.shape, np.uint32),
             carrying=np.zeros(self.rewards.shape, bool),
             order=np.zeros((copies, settings.max_agents), np.uint32),
             surplus=np.zeros(copies, np.int64),
@@ -105,6 +105,8 @@ class TaskWorld(World):
         self._exchange(nobody)
 
     def _move(self, actions: Ints) -> None:
+        if self.roster.members < self.roster.span:  # the rule pays members only
+            self.rewards[:, : self.roster.span] = 0
         type(self).rule(self.board, actions, self.roster.members)
 
     def _exchange(self, before: Bools) -> None:
@@ -112,4 +114,8 @@ class TaskWorld(World):
         kernels.exchange(self.board, before, roster.live, roster.span, self.settings.spare_cells)
 
     def _observe(self, out: Array) -> None:
-        kernels.observe(self.board, self._to_depot, self.roster.live, self.roster.shown, out)
+        board, roster, view = self.board, self.roster, self.board.sight
+        kernels.observe(
+            board.cells, board.places, board.carrying, roster.live, roster.shown, self._to_depot,
+            board.shape[1] + 2 * view, view, 1 / board.agents_per_token, out,
+        )  # fmt: skip
