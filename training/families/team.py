@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+import gymnasium
 import numpy as np
 from pettingzoo import AECEnv, ParallelEnv
 
@@ -33,7 +34,10 @@ class TeamFamily(EpisodicFamily):
         """With a `size_argument`, the game is made anew for each size of its team."""
         make = environments.find(env_id).make
         if (argument := settings.pop("size_argument", None)) is None:
-            env = make(**settings)
+            if not isinstance(env := make(**settings), gymnasium.Env | ParallelEnv | AECEnv):
+                raise checks.WrongType(
+                    f"{env_id} must give one Gymnasium or PettingZoo environment, not {env!r:.60}."
+                )
             return as_parallel(env) if isinstance(env, AECEnv) or has_tuples(env) else env
         if not isinstance(argument, str) or argument in settings or "max_agents" not in settings:
             raise ValueError(

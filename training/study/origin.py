@@ -60,7 +60,7 @@ class Origin:
         """Say what a run met that the case's other runs did not, or else note the files it read."""
         for name, version in software.items():
             if self.software.get(name) != version:
-                return f"{name} {version} ran it, and not {self.software.get(name)}"
+                return f"its worker has {name} {version}, and not {self.software.get(name)}"
         for name, digest in inputs.items():
             if self.inputs.get(name) != digest:
                 return f"{name} has changed"

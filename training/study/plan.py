@@ -94,7 +94,11 @@ class Plan:
     def _not_repeatable(self, folder: Folder, cases: list[Case]) -> list[Case]:
         """Most upgrades change no result. Repeating some stored runs shows if this one does."""
         samples = {case.name: dict(_sample(folder, case)) for case in cases}
-        repeats = (self.task(case, run) for case in cases for run in samples[case.name])
+        unlogged = (
+            dataclasses.replace(case, learner=case.learner | {"tensorboard_log": None})
+            for case in cases
+        )
+        repeats = (self.task(case, run) for case in unlogged for run in samples[case.name])
         changed = {name for name, runs in samples.items() if not runs}  # it has only checkpoints
         for task, reply in self._pool.map(tasks.execute, repeats):
             stored = samples[task.case.name][task.run]

@@ -47,8 +47,12 @@ def versions(libraries: Iterable[str] = ()) -> dict[str, str]:
 
 @cache
 def _loaded(modules: int) -> str:
-    """The release on disk, looked at again whenever an import may have brought in an edit."""
-    return release()
+    """The release that runs, looked at again whenever an import may have brought in an edit."""
+    first, now = first_release(), release()
+    return now if now == first else f"{first}, edited to {now}"
+
+
+first_release = cache(release)
 
 
 @cache

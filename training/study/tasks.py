@@ -68,6 +68,7 @@ def seed_of(study_seed: int, run: int) -> int:
 
 def warm_up() -> None:
     """Do what would delay a worker's first run: these imports, and setting Numba up."""
+    software.first_release()
     rng.reserve(np.zeros(1, np.uint64), 0)
 
 
@@ -127,7 +128,7 @@ def _execute(task: Task, case: Case, family: Family, env: Any) -> Reply:
 
 def _attempt(work: Callable[[Task, Case, Family, Any], Reply], task: Task) -> Reply:
     sources, case, inputs = task.sources, task.case, task.sources.digests.copy()
-    versions = software.versions(sources.libraries)
+    software.first_release()
     _seed_global_generators(task)
     try:
         with ExitStack() as stack:
@@ -145,8 +146,7 @@ def _attempt(work: Callable[[Task, Case, Family, Any], Reply], task: Task) -> Re
         reply = _failure(error)
         if sources.data is not None:
             reply.error = reply.error.replace(str(case.env["data"]), task.case.env["data"])
-    if software.versions(sources.libraries) != versions:
-        versions = versions | {"isl-envs": "as it was edited"}
+    versions = software.versions(sources.libraries)
     return replace(reply, inputs=inputs, versions=versions, files=files)
 
 
