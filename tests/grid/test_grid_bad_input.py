@@ -8,7 +8,7 @@ from gymnasium.error import ResetNeeded
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from isl_envs import token_grid_v0
+from isl_envs import deliver_v0, lift_v0, token_grid_v0
 from isl_envs.agents import QLearners
 from isl_envs.grid.settings import Settings
 from isl_envs.training import Every, OnStagnation, UntilEnough, train
@@ -59,6 +59,47 @@ def works_or_names(*words):
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         token_grid_v0.parallel_env(**arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"max_agents": 525}, "max_agents=525 and tokens=48 need a cell each, .* has 572 free"),
+        ({"size": 8}, "has 60 free cells"),
+        ({"walls": "...\n..\n..."}, "ragged: row 1 has 2 cells, and row 0 has 3"),
+        ({"walls": [[0, 0], [0]]}, "ragged"),
+        ({"walls": "#.#\n# #"}, "has ' ' in row 1"),
+        ({"walls": [[0, 2], [0, 0]]}, "holds 2"),
+        (
+            {"walls": np.pad(np.pad(np.zeros((2, 2)), 1, constant_values=1), 10)},
+            "depot is walled in",
+        ),
+        ({"walls": ".#....\n#.....\n......"}, r"the cell \(0, 0\) is walled in"),
+        ({"walls": np.pad([[1]], 11)}, "a wall on the depot"),
+        ({"walls": np.zeros((24, 24)), "rooms": 2}, "walls or rooms"),
+        ({"walls": np.zeros((24, 25)), "size": 24}, "Leave size out"),
+        ({"rooms": 6}, "rooms, at size 24, must be an integer from 1 to 5"),
+        ({"depot": (23, 0)}, "depot's row must be an integer from 0 to 22"),
+        ({"leave_steps": [128]}, "leave_steps must be an integer from 1 to 127"),
+        ({"turnover": 1.5}, "turnover must be a finite number from 0 to 1"),
+        ({"turnover": 1, "max_cycles": 10**6}, "replacements that turnover needs"),
+        ({"agents_per_token": 2}, "Deliver has no setting 'agents_per_token'"),
+    ],
+)
+def test_bad_arguments_of_a_task_are_named(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        deliver_v0.parallel_env(**arguments)
+
+
+@settings(max_examples=300)
+@given(name=st.sampled_from(list(inspect.signature(lift_v0.env).parameters)), value=HOSTILE)
+def test_hostile_arguments_of_a_task(name, value):
+    with works_or_names(name):
+        env = lift_v0.parallel_env(**SMALL | {"size": 9, "tokens": 2} | {name: value})
+        env.reset(seed=0)
+        for agent, seen in env.step(dict.fromkeys(env.agents, 1))[0].items():
+            assert seen in env.observation_space(agent)
+        assert env.state() in env.state_space
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,13 @@ import pickle
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
+from pettingzoo import ParallelEnv
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 
-from isl_envs import token_grid_v0
+from isl_envs import deliver_v0, token_grid_v0
 from isl_envs.grid.slots import FixedSlots
 
 GROWING = {"max_agents": 4, "initial_agents": 1, "join_steps": [2, 4], "max_cycles": 6}
@@ -45,6 +47,46 @@ def test_active_slots_match_the_grid_and_idle_ones_are_blank():
                 step == 6,
             )
     assert view.agents == []
+
+
+class Duel(ParallelEnv):
+    """One agent terminates on step 1, one is truncated on step 2, and one lasts to step 3."""
+
+    def __init__(self):
+        self.metadata, self.possible_agents = {}, ["dies", "leaves", "lasts", "never"]
+        self.space = spaces.Tuple([spaces.Discrete(2)] * 2)
+
+    def observation_space(self, agent):
+        return self.space
+
+    action_space = observation_space
+
+    def reset(self, seed=None, options=None):
+        self.agents = self.possible_agents[:3]
+        return dict.fromkeys([*self.agents, "common"], (0, 1)), {}
+
+    def step(self, actions):
+        assert list(actions) == self.agents
+        ending = self.agents.pop(0)
+        terminated = {agent: agent == ending != "leaves" for agent in actions}
+        truncated = {agent: agent == ending == "leaves" for agent in actions}
+        return dict.fromkeys(actions, (0, 1)), dict.fromkeys(actions, 1), terminated, truncated, {}
+
+
+@pytest.mark.filterwarnings("ignore:Agent was given")  # constant keys are the point
+def test_a_slot_ends_as_its_agent_does():
+    view = FixedSlots(Duel())
+    view.reset()
+    steps = [view.step(dict.fromkeys(view.possible_agents, (0, 0))) for _ in range(3)]
+    seen, paid, terminated, truncated, _ = (
+        [list(part.values()) for part in parts] for parts in zip(*steps, strict=True)
+    )
+    assert terminated == [[1, 0, 0, 0], [1, 0, 0, 0], [1, 0, 1, 1]]
+    assert truncated == [[0, 0, 0, 0], [0, 1, 0, 0], [0, 1, 0, 0]]
+    assert paid == [[1, 1, 1, 0], [0, 1, 1, 0], [0, 0, 1, 0]]
+    np.testing.assert_array_equal(seen[1][:2], [[0] * 5, [1, 0, 0, 1, 1]])
+    parallel_api_test(view)
+    parallel_api_test(deliver_v0.fixed_slots_env(**GROWING, leave_steps=[3], turnover=0.2))
 
 
 def test_a_copy_goes_on_identically_and_can_add_an_agent():
