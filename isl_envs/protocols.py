@@ -5,6 +5,7 @@
 | can grow | `metadata["can_grow"]`; `reset(options={"num_agents": n})` starts the first n agents |
 | has a longer roster than team | `metadata["max_agents"]`, the largest team |
 | pays all agents the same reward | `metadata["shared_reward"]` |
+| pays for a state once an episode | `metadata["pays_once"]`: only the first to arrive earns |
 | changes as episodes pass | `metadata["layout_changes"]`; `reset(options={"episode": n})` jumps |
 | has settings tuned for it | `metadata["kind"]`, their name, and `reward_factor(agents)` |
 | shows where agents are | `positions(observations)`: rows and columns from 0 to 1, or `None` |

@@ -36,6 +36,10 @@ class GridAECEnv(GridAdapter, AECEnv):  # type: ignore[misc]
         self._waiting: list[str] = []
         """Those who have yet to step in this cycle, last first."""
 
+    @property
+    def np_random(self) -> Any:
+        return self._parallel.np_random
+
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         return self._parallel.observation_space(agent)
 

@@ -1,8 +1,9 @@
 """A grid as a PettingZoo `ParallelEnv`."""
 
 import copy
+import functools
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,11 @@ class GridParallelEnv(GridAdapter, ParallelEnv):  # type: ignore[misc]
         # Spaces are made on demand: seeding thousands would cost more than an episode.
         self._action_spaces: ByAgent = {}
         self._observation_spaces: ByAgent = {}
+
+    @functools.cached_property
+    def np_random(self) -> np.random.Generator:
+        """For wrappers that draw numbers. `reset(seed=...)` seeds it; the rules never use it."""
+        return np.random.default_rng(rng.branch(self._seed, "wrappers"))
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
         if agent not in self._observation_spaces:
@@ -111,7 +117,7 @@ class GridParallelEnv(GridAdapter, ParallelEnv):  # type: ignore[misc]
             snapshot: What `snapshot` gave then.
         """
         for owner, attributes in snapshot:
-            vars(owner).update(attributes)
+            owner.__dict__ = attributes
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None
@@ -119,6 +125,7 @@ class GridParallelEnv(GridAdapter, ParallelEnv):  # type: ignore[misc]
         self.world.reset(checks.seed("seed", seed), options)
         if seed is not None:
             self._seed = int(seed)
+            vars(self).pop("np_random", None)
             for agent in self._action_spaces:
                 self._seed_actions(agent)
         self._call_roll(self.world.roster.live)
@@ -132,12 +139,17 @@ class GridParallelEnv(GridAdapter, ParallelEnv):  # type: ignore[misc]
         if not world.running:
             raise ResetNeeded("No episode is running: call reset() before step().")
         world.step(self._in_order(actions), roster.span)
-        if roster.shown is not self._mask:
+        if changed := roster.shown is not self._mask:
             self._call_roll(roster.shown)
         self._show()
 
         flags, seen = self._flags, self._observations()
-        rewards = self._by_agent(world.rewards[0, self._rows].tolist())
+        if world.settings.reward == "global" and not changed:
+            rewards = dict.fromkeys(flags, world.gains.item(0))
+        else:  # on most steps, few are paid
+            rewards = self._unpaid.copy()
+            for slot in world.rewards[0, : roster.span].nonzero()[0].tolist():
+                rewards[self.possible_agents[slot]] = world.rewards.item(slot)
         if not world.running:
             self.agents, collected = [], float(world.collected()[0])
             infos = {agent: {"collective_reward": collected} for agent in flags}
@@ -155,16 +167,14 @@ class GridParallelEnv(GridAdapter, ParallelEnv):  # type: ignore[misc]
         self._rows: slice | Array = slice(span) if len(slots) == span else slots
         self.agents = list(map(self.possible_agents.__getitem__, slots.tolist()))
         self._flags = dict.fromkeys(self.agents, False)
+        self._unpaid = dict.fromkeys(self._flags, 0.0)
         # The spare key makes the getter return a tuple even for a lone agent.
         self._pick = operator.itemgetter(*self.agents, *self.agents[:1])
 
     def _observations(self) -> ByAgent:
         seen = self.world.observe(self.world.roster.span)[0, self._rows]
-        return self._by_agent(seen.flat if seen.ndim == 1 else seen)
-
-    def _by_agent(self, values: Iterable[Any]) -> ByAgent:
         filled: ByAgent = self._flags.copy()  # quicker than a new dict, which has to grow
-        filled.update(zip(self._flags, values, strict=False))
+        filled.update(zip(self._flags, seen.flat if seen.ndim == 1 else seen, strict=False))
         return filled
 
     def _in_order(self, actions: Mapping[str, Any]) -> Any:

@@ -22,6 +22,7 @@ class TokenWorld(World):
     metadata: ClassVar = {
         "name": "token_grid_v0",
         "kind": "grid",
+        "pays_once": True,
         "family": "isl_envs.training.families.grid:GridFamily",
     }
     settings_type = Settings

@@ -207,6 +207,17 @@ def test_a_copy_goes_on_identically(name, clone):
     np.testing.assert_equal(twin.reset(), env.reset())
 
 
+def test_supersuits_frame_skip_is_seeded_by_the_environment():
+    supersuit = pytest.importorskip("supersuit")
+
+    def lengths(seed):
+        env = supersuit.frame_skip_v0(make("Collect", max_cycles=60), (1, 4))
+        env.reset(seed=seed)
+        return [(sampled_step(env), env.unwrapped.world.steps)[1] for _ in range(12)]
+
+    assert lengths(0) == lengths(0) != lengths(1)
+
+
 def test_q_learners_do_not_bypass_leaves():
     env = token_grid_v0.parallel_env(max_agents=3, max_cycles=10, leave_steps=[4])
     assert train(env, QLearners(), rounds=2, seed=0).metrics["agent_steps"] == 2 * (3 * 4 + 2 * 6)
