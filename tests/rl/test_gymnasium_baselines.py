@@ -112,7 +112,7 @@ def test_masked_actions_are_never_taken(learner):
     [
         (DQN(), "isl/Ackley-v0", {}, "Discrete actions"),
         (MaskablePPO(), "CartPole-v1", {}, "action_masks"),
-        (PPO(), "Blackjack-v1", {}, "flat observations"),
+        (PPO(agent_ids=True), "CartPole-v1", {}, "agent_ids"),
         (PPO(relative=True), "isl/Pruning-v0", TINY, "relative"),
         (PPO(train_steps=10), "isl/Schwefel-v0", {}, "train_steps"),
         (PPO(), "isl/SwarmControl-v0", {"function": "schwefel"}, "no other instances"),
@@ -123,11 +123,12 @@ def test_what_cannot_work_is_refused(learner, env_id, settings, message):
         train(gym.make(env_id, **settings), learner)
 
 
-def test_schedules_team_evaluation_and_vector_environments_are_refused():
+def test_schedules_team_sizes_untrained_policies_and_vector_environments_are_refused():
     with pytest.raises(ValueError, match="no schedule"):
         train(gym.make("isl/Ackley-v0"), RandomPolicy(), schedule=Every(1))
-    env = gym.make("isl/Ackley-v0", budget=2)
     with pytest.raises(ValueError, match="for teams"):
-        train(env, PPO(train_steps=0)).learner.evaluate(env)
+        RandomPolicy().evaluate(gym.make("CartPole-v1"), num_agents=2)
+    with pytest.raises(ValueError, match="untrained"):
+        PPO().evaluate(gym.make("CartPole-v1"))
     with pytest.raises(ValueError, match="one Gymnasium environment"):
         train(gym.make_vec("isl/Ackley-v0", 2), RandomPolicy())

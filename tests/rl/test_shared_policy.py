@@ -79,14 +79,14 @@ class Counting(BaseParallelWrapper):
 
 @pytest.mark.parametrize("observation", ["cell", "features", "patch"])
 def test_a_wrapper_sees_every_step_and_changes_nothing(observation):
-    wrapped = Counting(grid(observation=observation))
-    fused, stepwise = (
+    wrapped = Counting(grid(observation=observation, start="random"))
+    bare, stepwise = (
         train(env, LEARNERS[0], schedule=Every(1), rounds=3, seed=0)
-        for env in (grid(observation=observation), wrapped)
+        for env in (grid(observation=observation, start="random"), wrapped)
     )
-    assert (fused.fused, stepwise.fused, wrapped.steps) == (True, False, 21)
-    np.testing.assert_equal(stepwise.history, fused.history)
-    np.testing.assert_equal(stepwise.learner.state, fused.learner.state)
+    assert (bare.fused, stepwise.fused, wrapped.steps) == (False, False, 21)
+    np.testing.assert_equal(stepwise.history, bare.history)
+    np.testing.assert_equal(stepwise.learner.state, bare.learner.state)
 
 
 @every_learner
@@ -119,7 +119,6 @@ def test_tensorboard_gets_the_rewards(tmp_path):
 @pytest.mark.parametrize(
     ("learner", "settings", "message"),
     [
-        (PPO(), {"join_steps": [2]}, "join_steps"),
         (PPO(n_envs=2), {}, "n_envs"),
         (SAC(), {}, "Box actions"),
         (MaskablePPO(), {}, "action_masks"),
@@ -129,12 +128,12 @@ def test_tensorboard_gets_the_rewards(tmp_path):
 )
 def test_what_cannot_work_is_refused(learner, settings, message):
     with pytest.raises(ValueError, match=message):
-        train(grid(**settings), learner)
+        train(grid(**settings), learner, rounds=1)
 
 
 def test_idle_slots_are_refused():
     with pytest.raises(ValueError, match="Idle slots"):
-        train(token_grid_v0.fixed_slots_env(initial_agents=3), PPO())
+        train(token_grid_v0.fixed_slots_env(initial_agents=3), PPO(), rounds=1)
 
 
 @pytest.mark.parametrize("name", ["policy.q_net.q_net.0.weight", "counters", "replay.actions"])

@@ -1,50 +1,51 @@
-"""What a shared policy sees: an agent's observation, the time, and which agent it is."""
+"""What a shared policy sees: an agent's observation, which agent it is, and perhaps the time."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import ParallelEnv
 
-from isl_envs import checks
-from isl_envs.arrays import Array
-from isl_envs.grid.parallel import TokenGrid
-from isl_envs.grid.slots import flatten_rows
+from isl_envs.arrays import Array, Ints
+from isl_envs.training.rl.encoding import Observations, Space
 
 _OCTAVES = 3
-_BADGE = 16
+_ID_LENGTH = 16
 
 
 class Inputs:
-    """Without the time a policy cannot plan, and without a badge all agents would act alike."""
+    """Without an id, agents that see the same would act alike."""
 
-    def __init__(self, env: ParallelEnv, horizon: int) -> None:
-        self._horizon = horizon
-        self._space = env.observation_space(env.possible_agents[0])
-        if not isinstance(self._space, spaces.Discrete | spaces.Box):
-            raise checks.WrongType(f"Observations must be Discrete or Box, not {self._space}.")
-        grid = env.unwrapped
-        ours = isinstance(grid, TokenGrid) and self._space == grid.world.observation_space
-        self._kind = grid.world.settings.observation if ours else None
-        self._shape = grid.world.settings.shape if ours else ()
-        # Badges are the same in every run, and however long the roster is.
-        badges = np.random.default_rng(0).random((len(env.possible_agents), _BADGE), np.float32)
-        self._badges = np.sign(badges - 0.5)
-        blank = np.zeros((1, *(self._space.shape or ())), self._space.dtype)
-        self.space = spaces.Box(-np.inf, np.inf, self(blank, 0).shape[1:], np.float32)
+    def __init__(
+        self, observations: Observations, roster: int, id_size: float, horizon: int | None
+    ) -> None:
+        """An id is signs times `id_size`, and is left out at 0. So is the time, with no horizon."""
+        self._encode: Callable[[Any], Array] = observations
+        self._horizon, self._width = horizon, spaces.flatdim(observations.space)
+        # Ids are the same in every run, and however long the roster is.
+        draws = np.random.default_rng(0).random((roster, _ID_LENGTH if id_size else 0), np.float32)
+        self._ids = np.sign(draws - 0.5) * np.float32(id_size)
 
-    def __call__(self, observations: Array, step: int) -> Array:
-        """The inputs of the first agents of the roster."""
-        agents = len(observations)
-        time = waves(np.array([[step / self._horizon]])).repeat(agents, axis=0)
-        parts = self._encoded(observations), time, self._badges[:agents]
+    def see_positions(self, positions: Callable[[Array], Array]) -> None:
+        """Show an agent its row and column, from 0 to 1, in place of its observation."""
+        self._encode = lambda observations: waves(positions(np.array(observations)))
+        self._width = waves(np.zeros((1, 2))).size
+
+    @property
+    def space(self) -> Space:
+        width = self._width + self._ids.shape[1] + self._time(0).size
+        return spaces.Box(-np.inf, np.inf, (width,), np.float32)
+
+    def __call__(self, observations: Any, places: Ints, step: int) -> Array:
+        """The inputs of the agents that have these places in the roster."""
+        encoded = self._encode(observations)
+        if not self._horizon and not self._ids.size:
+            return encoded
+        parts = encoded, self._time(step).repeat(len(places), axis=0), self._ids[places]
         return np.concatenate(parts, axis=1, dtype=np.float32)
 
-    def _encoded(self, observations: Array) -> Array:
-        if self._kind == "cell":
-            places = np.stack(np.unravel_index(observations, self._shape), axis=1)
-            return waves(places / np.maximum(np.subtract(self._shape, 1), 1))
-        if self._kind == "features":
-            return waves(observations[:, :2])
-        return flatten_rows(self._space, observations)
+    def _time(self, step: int) -> Array:
+        return waves(np.array([[step / self._horizon]])) if self._horizon else np.empty((1, 0))
 
 
 def waves(shares: Array) -> Array:

@@ -1,11 +1,12 @@
 """Stable-Baselines3's algorithms as learners. Settings have SB3's names.
 
-A setting left at `None` takes the value tuned for the kind of environment: see `tuned.py`.
+Modules that load torch are imported on first use, so these classes exist without it.
 """
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -13,83 +14,88 @@ from pettingzoo import ParallelEnv
 
 from isl_envs import checks
 from isl_envs.agents.base import Population
-from isl_envs.agents.team import ByAgent, Step, TeamLearner
-from isl_envs.training.rl.allowed import ALLOWED, FLAT_SPACES
-from isl_envs.training.rl.tuned import DEFAULTS, TUNED
+from isl_envs.agents.team import ByAgent, Step
+from isl_envs.training.rl.base import GeneralLearner
+from isl_envs.training.rl.encoding import SIMPLE_SPACES
+from isl_envs.training.rl.episode import Env
+from isl_envs.training.rl.scored import Controller
+from isl_envs.training.rl.settings import SETTINGS, documented
+from isl_envs.training.rl.tuned import DEFAULTS, KINDS, TUNED, Settings
 
 
 @dataclass(kw_only=True, eq=False)
-class SB3Learner(TeamLearner):
-    """One policy. On the grid all agents share it, and so a newcomer inherits it."""
+class SB3Learner(GeneralLearner):
+    """One policy. In a team, agents with equal spaces share one, and so a newcomer inherits it."""
 
     algorithm: ClassVar[str]
-    actions: ClassVar[tuple[type, ...]] = FLAT_SPACES
+    actions: ClassVar[tuple[type, ...]] = SIMPLE_SPACES
 
     learning_rate: float | None = None
     gamma: float | None = None
     net_arch: Sequence[int] | None = None
     activation: str | None = None
-    """Either "tanh" or "relu"."""
     reward_scale: float | None = None
-    """Multiplies the rewards that the policy learns from, and not those that are reported."""
     n_envs: int | None = None
-    """In Gymnasium environments: how many actions are taken at once."""
     train_steps: int | None = None
-    """In Gymnasium environments: the steps of training before the episode that is scored."""
     relative: bool | None = None
-    """In minimisation: whether an action is a step from the best point, and not a point."""
+    agent_ids: bool | None = None
     tensorboard_log: str | None = None
-    """A folder, in which each run makes one of its own."""
 
     def __post_init__(self) -> None:
-        for name, value in self.settings.items():
-            if value is not None:
-                setattr(self, name, ALLOWED[name](name, value))
+        for name, value in self._given.items():
+            setattr(self, name, SETTINGS[name].check(name, value))
         for module in ("stable_baselines3", "sb3_contrib"):
             checks.require(module, "sb3", self.algorithm)
         if self.tensorboard_log is not None:
             checks.require("tensorboard", "tensorboard", "tensorboard_log")
 
-    def settings_for(self, kind: str, action_space: spaces.Space[Any]) -> dict[str, Any]:
-        """The user's settings, over the tuned ones, over the defaults."""
-        if not isinstance(action_space, self.actions):
-            allowed = " or ".join(space.__name__ for space in self.actions)
-            raise ValueError(
-                f"{self.algorithm} needs {allowed} actions, not {type(action_space).__name__}."
-            )
-        given = {name: value for name, value in self.settings.items() if value is not None}
-        return DEFAULTS[self.algorithm] | TUNED.get((self.algorithm, kind), {}) | given
+    @property
+    def _given(self) -> Settings:
+        return {name: value for name, value in self.settings.items() if value is not None}
+
+    def settings_for(self, kind: str) -> Settings:
+        """The user's settings, over those tuned for a kind of environment, over the defaults."""
+        self.__post_init__()  # settings may have been assigned since
+        tuned = KINDS.get(kind, {}) | TUNED.get((self.algorithm, kind), {})
+        return DEFAULTS[self.algorithm] | tuned | self._given
 
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
-        from isl_envs.training.rl import solo, team
+        from isl_envs.training.rl import rounds, solo
 
-        self.__post_init__()  # settings may have been assigned since
-        return (team.Rounds if isinstance(env, ParallelEnv) else solo.start)(env, self, seed)
+        if isinstance(env, ParallelEnv):
+            return rounds.Rounds(env, self, seed)
+        return solo.start(self.alone(env), self, seed)
 
-    @property
-    def size(self) -> int:
-        if "counters" in self.state and "size" not in self.state:
-            raise ValueError(
-                "play and evaluate are for teams. In a Gymnasium environment, "
-                "train(env, trained_learner) plays and scores an episode."
-            )
-        return super().size
+    def controller(self, env: Env) -> Controller:
+        from isl_envs.training.rl.controller import PolicyController
+
+        return PolicyController(env, self)
 
     def prepare(self, env: ParallelEnv) -> None:
         from isl_envs.training.rl.team import Team
 
         self.team = Team(env, self)
 
+    @property
+    def size(self) -> int:
+        if "counters" in self.state and "size" not in self.state:
+            raise ValueError("This policy has learned in a Gymnasium environment, not in a team.")
+        return super().size
+
+    def player(self) -> Self:
+        """Acting needs no replay buffer, so none is copied."""
+        light = copy.copy(self)
+        light.state = {name: a[:0] if "replay." in name else a for name, a in self.state.items()}
+        return light.copy()
+
     def begin(self, observations: ByAgent, episode: int) -> None:
-        self._step = 0
+        self.team.begin(len(observations))
 
     def act(self, observations: ByAgent, greedy: bool) -> ByAgent:
-        inputs = self.team.inputs(np.array(list(observations.values())), self._step)
-        self._step += 1
-        return dict(zip(observations, self.team.policy.act(inputs, greedy), strict=True))
+        return self.team.act(observations, greedy)
 
     def learn(self, step: Step) -> None:
-        raise TypeError(f"{self.algorithm} learns from whole rollouts: use train.")
+        self.team.learn(step)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "team"}
@@ -116,6 +122,7 @@ class _OffPolicy(SB3Learner):
     target_update_interval: int | None = None
 
 
+@documented
 @dataclass(kw_only=True, eq=False)
 class A2C(_OnPolicy):
     """Advantage actor-critic, with Adam and normalised advantages."""
@@ -123,6 +130,7 @@ class A2C(_OnPolicy):
     algorithm = "A2C"
 
 
+@documented
 @dataclass(kw_only=True, eq=False)
 class PPO(_OnPolicy):
     """Proximal policy optimisation."""
@@ -135,14 +143,20 @@ class PPO(_OnPolicy):
     target_kl: float | None = None
 
 
+@documented
 @dataclass(kw_only=True, eq=False)
 class MaskablePPO(PPO):
-    """PPO that takes only the actions which the environment's `action_masks` allows."""
+    """PPO that takes only the actions which the environment allows.
+
+    It asks a Gymnasium environment's `action_masks()`, or reads the "action_mask" in the
+    observations of a team.
+    """
 
     algorithm = "MaskablePPO"
     actions = (spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
+@documented
 @dataclass(kw_only=True, eq=False)
 class DQN(_OffPolicy):
     """Deep Q-learning."""
@@ -153,9 +167,9 @@ class DQN(_OffPolicy):
     max_grad_norm: float | None = None
     exploration_final_eps: float | None = None
     exploration_steps: int | None = None
-    """The steps of each row over which ε falls from 1 to its final value."""
 
 
+@documented
 @dataclass(kw_only=True, eq=False)
 class SAC(_OffPolicy):
     """Soft actor-critic. Unless `ent_coef` is given, it is learned."""

@@ -1,97 +1,127 @@
-"""A Stable-Baselines3 model that learns from any rows, and lives in a learner's `state`."""
+"""A Stable-Baselines3 model that learns from agents who come and go, and lives in a `state`.
 
-import copy
-import math
+SB3's own `learn` needs the same rows at every step. So callers gather the experience, through
+`explore` and `record`, and SB3 supplies the networks and the `update`.
+"""
+
 import tempfile
-import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import sb3_contrib
-import stable_baselines3 as sb3
 import torch
 from gymnasium import spaces
 from stable_baselines3.common.logger import Logger, configure
-from stable_baselines3.common.type_aliases import TrainFreq, TrainFrequencyUnit
-from stable_baselines3.common.vec_env import VecEnv
 
-from isl_envs import checks
-from isl_envs.arrays import Array
-from isl_envs.training.rl import snapshots
+from isl_envs import checks, rng
+from isl_envs.arrays import Array, Bools, Ints
+from isl_envs.training.rl.encoding import Space
 from isl_envs.training.rl.isolation import isolated
-from isl_envs.training.rl.replay import FlatReplay, TeamDQN
+from isl_envs.training.rl.snapshots import Snapshot
+from isl_envs.training.rl.tuned import Settings
 
-if TYPE_CHECKING:
-    from isl_envs.training.rl.learners import SB3Learner
-
-_ALGORITHMS: dict[str, Any] = {
-    "A2C": sb3.A2C,
-    "DQN": TeamDQN,
-    "MaskablePPO": sb3_contrib.MaskablePPO,
-    "PPO": sb3.PPO,
-    "SAC": sb3.SAC,
-}
 _ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}
-_OURS = ("activation", "log_std_init", "n_envs", "net_arch", "relative", "reward_scale",
-         "tensorboard_log", "train_steps")  # fmt: skip
+_OURS = ("activation", "agent_ids", "log_std_init", "n_envs", "net_arch", "relative",
+         "reward_scale", "rows", "tensorboard_log", "timed", "train_steps")  # fmt: skip
 
 
-class Policy:
-    def __init__(self, learner: "SB3Learner", settings: dict[str, Any], rows: VecEnv) -> None:
-        self._state, self._settings, self._name = learner.state, settings, learner.algorithm
-        self._off_policy = "buffer_size" in settings
-        self.rollout: int = settings["train_freq" if self._off_policy else "n_steps"]
-        """The steps of each row between two updates."""
-        self._spaces = rows.observation_space, rows.action_space
-        self.check_memory(rows.num_envs)
+class Feedback(NamedTuple):
+    """What followed the actions of `explore`, with a row for each."""
+
+    actors: Ints
+    """Numbers that tell apart the agents or copies. Each acts at every step until it has ended."""
+    rewards: Array
+    next_inputs: Array
+    ended: Bools
+    terminated: Bools
+    """Whether an actor that has ended could earn nothing more, and was not merely cut short."""
+
+
+class Policy(ABC):
+    def __init__(
+        self,
+        algorithm: str,
+        settings: Settings,
+        inputs: Space,
+        actions: Space,
+        state: dict[str, Array],
+        prefix: str = "",
+    ) -> None:
+        self.algorithm, self.settings, self._state = algorithm, settings, state
+        self._spaces = inputs, actions
+        self.check_memory(1)
+        network = {
+            "net_arch": list(settings["net_arch"]),
+            "activation_fn": _ACTIVATIONS[settings["activation"]],
+            "optimizer_kwargs": {"fused": True, "eps": 1e-5},
+        }
+        arguments = {name: value for name, value in settings.items() if name not in _OURS}
+        arguments |= {"policy": "MlpPolicy", "env": None, "device": "cpu"}
+        self.model = model = self._build(network, _init_setup_model=False, **arguments)
+        model.observation_space, model.action_space, model.n_envs = inputs, actions, 1
         # A trained learner's new weights are overwritten, so they must cost its stream nothing.
-        trained = "counters" in self._state
-        stream = self._state["stream"].copy() if trained else self._state["stream"]
-        with isolated(stream), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "You have specified a mini-batch")  # see `_fit`
-            self.model = _ALGORITHMS[self._name]("MlpPolicy", rows, **self._arguments(rows))
-        self.model.set_logger(Logger(None, []))
-        self.model.action_space = copy.deepcopy(rows.action_space)  # seeding spares the user's
-        if trained:
-            snapshots.restore(self.model, self._state)
-        snapshots.store(self.model, self._state)
+        trained = f"{prefix}counters" in state
+        with isolated(state["stream"].copy() if trained else state["stream"]):
+            model._setup_model()
+        model.set_logger(Logger(None, []))
+        self._snapshot = Snapshot(model, state, prefix)
+        self._begin(trained)
+        self.store()
 
-    def attach(self, rows: VecEnv) -> None:
-        """Learn from these rows, from a new episode on. All that was learned carries on."""
-        self.check_memory(rows.num_envs)
-        self.model.env, self.model.n_envs, self.model._last_obs = rows, rows.num_envs, None
+    @property
+    def rollout(self) -> int:
+        """The steps of each actor between two updates."""
+        return int(self.settings.get("n_steps") or self.settings["train_freq"])
 
-    def learn(self, steps: int) -> None:
-        """Take exactly `steps` steps in each row, with an update after each rollout."""
-        model, rollouts = self.model, math.ceil(steps / self.rollout)
-        try:
-            with isolated(self._state["stream"]) as seed:
-                model.action_space.seed(seed)
-                for first, last in pairwise(steps * i // rollouts for i in range(rollouts + 1)):
-                    self._fit(last - first)
-                    total = (last - first) * model.n_envs
-                    model.learn(total, log_interval=None, reset_num_timesteps=False)
-        finally:
-            snapshots.store(model, self._state)
+    @abstractmethod
+    def _build(self, network: dict[str, Any], **arguments: Any) -> Any:
+        """SB3's model, not yet set up."""
 
-    def act(self, observations: Array, greedy: bool, masks: Array | None = None) -> Array:
-        masking = {"action_masks": masks} if self._name == "MaskablePPO" else {}
+    @abstractmethod
+    def _begin(self, trained: bool) -> None:
+        """Make room for experience, and restore what a trained learner has stored."""
+
+    @abstractmethod
+    def store(self) -> None:
+        """Bring the learner's `state` up to date."""
+
+    @abstractmethod
+    def explore(self, inputs: Array, masks: Array | None = None) -> Array:
+        """Actions to learn from. Call this, `record` and `update` within `learning`."""
+
+    def record(self, feedback: Feedback) -> None:
+        for name, values in ("Rewards", feedback.rewards), ("Observations", feedback.next_inputs):
+            if not np.isfinite(values).all():
+                raise ValueError(f"{name} must be finite, not {values[~np.isfinite(values)][0]}.")
+        self.model.num_timesteps += len(feedback.actors)
+
+    def settle(self) -> None:  # noqa: B027 (only a rollout has anything under way)
+        """Make all that was recorded ready to be stored."""
+
+    @abstractmethod
+    def update(self) -> None:
+        """Learn from what was recorded."""
+
+    def act(self, inputs: Array, greedy: bool, masks: Array | None = None) -> Array:
+        """Actions from which nothing is learned."""
+        masking = {} if masks is None else {"action_masks": masks}
         with isolated(self._state["stream"]):
-            actions: Array = self.model.predict(observations, deterministic=greedy, **masking)[0]
+            actions: Array = self.model.predict(inputs, deterministic=greedy, **masking)[0]
         return actions
 
     def log(self, **figures: float) -> None:
         """Send these figures and SB3's own to TensorBoard, if a folder was given."""
-        if (root := self._settings.get("tensorboard_log")) is None:
+        if (root := self.settings.get("tensorboard_log")) is None:
             return
         if not self.model.logger.output_formats:
             Path(root).mkdir(parents=True, exist_ok=True)
-            folder = tempfile.mkdtemp(prefix=f"{self._name}_", dir=root)  # runs may be concurrent
+            # Runs may be concurrent, so the name cannot be the next free number.
+            folder = tempfile.mkdtemp(prefix=f"{self.algorithm}_", dir=root)
             self.model.set_logger(configure(folder, ["tensorboard"]))
-        if episodes := self.model.ep_info_buffer:
-            figures["practice_reward"] = float(np.mean([episode["r"] for episode in episodes]))
         for name, value in figures.items():
             self.model.logger.record(f"isl/{name}", value)
         self.model.logger.dump(self.model.num_timesteps)
@@ -99,42 +129,24 @@ class Policy:
     def close(self) -> None:
         self.model.logger.close()
 
-    def _fit(self, steps: int) -> None:
-        """Size the next rollout. Minibatches are made equal, since a tiny last one is noise."""
-        model = self.model
-        if self._off_policy:
-            model.train_freq = TrainFreq(steps, TrainFrequencyUnit.STEP)
-            return
-        model.n_steps = model.rollout_buffer.buffer_size = steps
-        model.rollout_buffer.n_envs = model.n_envs  # it allocates afresh for each rollout
-        samples = steps * model.n_envs
-        batches = math.ceil(samples / self._settings.get("batch_size", samples))
-        model.batch_size = math.ceil(samples / batches)
-        model.normalize_advantage = samples - (batches - 1) * model.batch_size > 1
-
-    def _arguments(self, rows: VecEnv) -> dict[str, Any]:
-        settings = self._settings
-        network = {
-            "net_arch": list(settings["net_arch"]),
-            "activation_fn": _ACTIVATIONS[settings["activation"]],
-            "optimizer_kwargs": {"fused": True, "eps": 1e-5},
-        }
-        arguments = {name: value for name, value in settings.items() if name not in _OURS}
-        if self._off_policy:
-            arguments["replay_buffer_class"] = FlatReplay
-        elif isinstance(rows.action_space, spaces.Box):
-            network["log_std_init"] = settings["log_std_init"]
-        if self._name == "A2C":
-            arguments["use_rms_prop"] = False
-        return arguments | {"policy_kwargs": network, "device": "cpu"}
-
-    def check_memory(self, rows: int) -> None:
+    def check_memory(self, actors: int) -> None:
         inputs, outputs = map(spaces.flatdim, self._spaces)
-        widths = [inputs + outputs, *self._settings["net_arch"], outputs]
+        widths = [inputs + outputs, *self.settings["net_arch"], outputs]
         weights = sum(before * after for before, after in pairwise(widths))
-        kept = self._settings.get("buffer_size", self.rollout * rows)
-        batch = max(self._settings.get("batch_size", kept), rows)
+        kept: int = self.settings.get("buffer_size", self.rollout * actors)
+        batch = max(self.settings.get("batch_size", kept), actors)
+        width = inputs * min(np.dtype(self._spaces[0].dtype).itemsize, 4) + 4 * (outputs + 8)
         checks.fits_in_memory(
-            f"{self._name} with this net_arch, and {kept:,} transitions of {inputs:,} numbers,",
-            64 * weights + 8 * kept * (widths[0] + 8) + 16 * batch * sum(widths),
+            f"Lower buffer_size, n_steps or net_arch, or shrink the observations: {self.algorithm} "
+            f"with {kept:,} transitions of {inputs:,} numbers",
+            64 * weights + 2 * kept * width + 16 * batch * sum(widths),
         )
+
+
+@contextmanager
+def learning(policies: Sequence[Policy], stream: rng.Stream) -> Iterator[None]:
+    """Let the policies' exploration and updates draw on a learner's stream."""
+    with isolated(stream) as seed:
+        for i, policy in enumerate(policies):
+            policy.model.action_space.seed(seed + i)
+        yield

@@ -12,6 +12,11 @@ from isl_envs.arrays import Array
 _DECADES = 6
 """A step is from 10⁻⁶ of the range to all of it."""
 
+_REFUSAL = (
+    "Steps from the best point need the environment's own observations and actions, which a "
+    "wrapper has changed. Pass relative=False, or leave that wrapper out."
+)
+
 
 class Relative(gymnasium.Wrapper[Any, Any, Any, Any]):
     """An action is a direction and then a length, for a step from the best point so far.
@@ -23,6 +28,11 @@ class Relative(gymnasium.Wrapper[Any, Any, Any, Any]):
 
     def __init__(self, env: gymnasium.Env[Any, Any]) -> None:
         super().__init__(env)
+        inner, own = env.unwrapped, env.action_space
+        unbounded = spaces.Box(-np.inf, np.inf, inner.action_space.shape)  # as under ClipAction
+        takes_points = _same_range(own, inner.action_space) or _same_range(own, unbounded)
+        if not takes_points or not _same_range(env.observation_space, inner.observation_space):
+            raise ValueError(_REFUSAL)
         self._dim = spaces.flatdim(env.action_space)
         self.action_space = spaces.Box(-1, 1, (self._dim + 1,), np.float32)
         self.observation_space = spaces.Box(-np.inf, np.inf, (6,), np.float32)
@@ -44,6 +54,14 @@ class Relative(gymnasium.Wrapper[Any, Any, Any, Any]):
     def _observe(self, observation: Array, length: float) -> Array:
         self._best = observation[: self._dim].astype(float)
         gap, stagnation, budget_used = observation[-3:].tolist()
+        if gap < 0:
+            raise ValueError(_REFUSAL)
         gap = math.log10(gap + 1e-6) / 3 + 1
         seen = length, self._success, math.log1p(self._gained), gap, stagnation, budget_used
         return np.array(seen, np.float32)
+
+
+def _same_range(space: Any, box: Any) -> bool:
+    return isinstance(space, spaces.Box) and all(
+        map(np.array_equal, (space.low, space.high), (box.low, box.high))
+    )

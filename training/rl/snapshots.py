@@ -1,41 +1,60 @@
-"""A model as plain arrays: weights, optimisers, counters and replay buffer. No pickle."""
+"""A model as plain arrays: weights, optimisers, counters and experience. No pickle."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import torch
 
-from isl_envs import checks
+from isl_envs.agents.state import Stored, check
 from isl_envs.arrays import Array
-from isl_envs.training.rl.replay import FIELDS
+
+_LARGEST = float(np.finfo(np.float32).max)
 
 
-def store(model: Any, state: dict[str, Array]) -> None:
-    """Put views of the model into `state`, which costs no copying."""
-    state.update((name, tensor.detach().numpy()) for name, tensor in _tensors(model))
-    replay = getattr(model, "replay_buffer", None)
-    counters = [model.num_timesteps, model._n_updates, getattr(model, "_n_calls", 0)]
-    state["counters"] = np.array([*counters, replay.pos if replay else 0])
-    if replay:
-        state.update((f"replay.{name}", getattr(replay, name)[: replay.size()]) for name in FIELDS)
+class Snapshot:
+    """The part of a learner's `state` whose names begin with `prefix`."""
+
+    def __init__(self, model: Any, state: dict[str, Array], prefix: str) -> None:
+        self._model, self._state, self._prefix = model, state, prefix
+        self._tensors = {name: tensor.detach().numpy() for name, tensor in _tensors(model)}
+
+    def store(self, experience: Mapping[str, Array], position: int = 0) -> None:
+        """Put views into `state`, which costs no copying. `position` is a place in a ring."""
+        model = self._model
+        counters = model.num_timesteps, model._n_updates, getattr(model, "_n_calls", 0), position
+        arrays = {**self._tensors, "counters": np.array(counters), **experience}
+        self._state.update((self._prefix + name, array) for name, array in arrays.items())
+
+    def restore(self, experience: Mapping[str, Array]) -> tuple[dict[str, Array], int]:
+        """Load the model. Return the position, and stored rows that are like `experience`'s."""
+        layout = {name: _finite(array, array.shape) for name, array in self._tensors.items()}
+        layout |= {name: _finite(a, ("kept", *a.shape[1:])) for name, a in experience.items()}
+        layout["counters"] = Stored(np.int64, (4,), low=0)
+        try:
+            check(self._state, {self._prefix + name: item for name, item in layout.items()})
+        except ValueError as error:
+            raise ValueError(
+                f"{error} A trained policy needs the spaces and the net_arch that it learned with."
+            ) from None
+        stored = {name: self._state[self._prefix + name] for name in layout}
+        for name, array in self._tensors.items():
+            array[...] = stored[name]
+        model = self._model
+        model.num_timesteps, model._n_updates, model._n_calls, place = stored["counters"].tolist()
+        return {name: stored[name] for name in experience}, place
+
+    def __contains__(self, name: str) -> bool:
+        return self._prefix + name in self._state
+
+    def discard(self, names: Mapping[str, Any]) -> None:
+        for name in names:
+            self._state.pop(self._prefix + name, None)
 
 
-def restore(model: Any, state: dict[str, Array]) -> None:
-    for name, tensor in _tensors(model):
-        tensor.detach().numpy()[...] = _checked(state, name, tuple(tensor.shape))
-    counters = [checks.integer("A counter", n) for n in _checked(state, "counters", (4,)).tolist()]
-    model.num_timesteps, model._n_updates, model._n_calls, position = counters
-    if replay := getattr(model, "replay_buffer", None):
-        stored = np.size(state.get("replay.rewards", ()))
-        if not position <= stored <= replay.buffer_size:
-            raise ValueError(f"buffer_size must hold the learner's {stored:,} transitions.")
-        for name in FIELDS:
-            ring = getattr(replay, name)
-            ring[:stored] = _checked(state, f"replay.{name}", (stored, *ring.shape[1:]))
-        replay.full = stored == replay.buffer_size
-        replay.pos = position % stored if replay.full else stored
+def _finite(like: Array, shape: tuple[int | str, ...]) -> Stored:
+    return Stored(like.dtype, shape, -_LARGEST, _LARGEST)
 
 
 def _tensors(model: Any) -> Iterator[tuple[str, torch.Tensor]]:
@@ -48,7 +67,7 @@ def _tensors(model: Any) -> Iterator[tuple[str, torch.Tensor]]:
             yield from ((f"{name}.{key}", tensor) for key, tensor in part.state_dict().items())
             continue
         for i, parameter in enumerate(part.param_groups[0]["params"]):
-            moments = part.state[parameter] = part.state[parameter] or _no_moments(parameter)
+            moments = part.state[parameter] = _no_moments(parameter)
             yield from ((f"{name}.{i}.{key}", tensor) for key, tensor in moments.items())
 
 
@@ -56,15 +75,3 @@ def _no_moments(parameter: torch.Tensor) -> dict[str, torch.Tensor]:
     """Adam's state before its first step, which it would otherwise create only then."""
     mean, square = torch.zeros_like(parameter), torch.zeros_like(parameter)
     return {"step": torch.zeros(()), "exp_avg": mean, "exp_avg_sq": square}
-
-
-def _checked(state: dict[str, Array], name: str, shape: tuple[int, ...]) -> Array:
-    array = state.get(name)
-    if array is None or array.shape != shape:
-        raise ValueError(
-            f"The learner does not fit this environment and net_arch: its {name} should have the "
-            f"shape {shape}, not {getattr(array, 'shape', None)}."
-        )
-    if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
-        raise ValueError(f"The learner's {name} must hold finite numbers.")
-    return array

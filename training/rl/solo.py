@@ -1,124 +1,192 @@
 """Stable-Baselines3 in Gymnasium environments, on the same budget as any other learner."""
 
-import contextlib
 from typing import TYPE_CHECKING, Any
 
-import gymnasium
 import numpy as np
-from stable_baselines3.common.vec_env import DummyVecEnv, VecMonitor
+from gymnasium import wrappers
 
 from isl_envs import rng
+from isl_envs.agents.base import Population
+from isl_envs.agents.state import Stored, check
 from isl_envs.arrays import Array
-from isl_envs.training.rl.accounts import Account, Env, account_for
-from isl_envs.training.rl.allowed import FLAT_SPACES
-from isl_envs.training.rl.performance import Performance
-from isl_envs.training.rl.policy import Policy
-from isl_envs.training.rl.relative import Relative
-from isl_envs.training.rl.rows import Rows, Transition
+from isl_envs.scoring import SelfScoring
+from isl_envs.training.rl.controller import PolicyController
+from isl_envs.training.rl.copies import practice_copies
+from isl_envs.training.rl.episode import Env, layers
+from isl_envs.training.rl.policy import learning
+from isl_envs.training.rl.practice import Practice, ResumablePractice
+from isl_envs.training.rl.scored import ScoredReturn, ScoredSteps
 
 if TYPE_CHECKING:
     from isl_envs.training.rl.learners import SB3Learner
 
+Seed = np.random.SeedSequence | None
 
-def start(env: Any, learner: "SB3Learner", seed: np.random.SeedSequence | None) -> Performance:
-    account = account_for(env, learner, seed)
-    settings = learner.settings_for(account.kind, env.action_space)
-    if not isinstance(env.observation_space, FLAT_SPACES):
-        raise ValueError(f"An MlpPolicy needs flat observations, not {env.observation_space}.")
-    if learner.algorithm == "MaskablePPO" and account.masks() is None:
-        raise ValueError("MaskablePPO needs an environment with action_masks(); use PPO here.")
-    if learner.relative and account.kind not in ("benchmark", "objective"):
-        raise ValueError("relative is for the benchmarks and isl/Objective-v0.")
-    if learner.train_steps and account.online:
-        raise ValueError("train_steps must be left out: here, training spends the run's budget.")
-    return (Online if account.online else Rehearsed)(account, learner, settings)
+_ROUND_STEPS = 1024
+_SCORED = "practice.scored_seed"
 
 
-class _WithPolicy(Performance):
-    policy: Policy
+def start(env: Env, learner: "SB3Learner", seed: Seed) -> Population:
+    if not isinstance(env.unwrapped, SelfScoring):
+        return PracticeThenReturn(env, learner, seed)
+    return (PracticeThenSteps if env.unwrapped.allows_practice else Online)(env, learner, seed)
 
-    def __init__(self, account: Account, settings: dict[str, Any]) -> None:
-        super().__init__(account)
-        self.settings = settings
-        self.stage = self.as_seen(account)
-        self._observation = self.stage.reset()[0]
 
-    def rows(self, count: int) -> Rows:
-        return SharedEpisode(self.stage, self.account, np.array([self._observation] * count))
+class _Trainer:
+    """Trains a policy on copies of an environment, until it has taken `train_steps` in all."""
 
-    def as_seen(self, env: Env) -> Env:
-        env = Relative(env) if self.settings.get("relative") else env
-        scale = self.settings["reward_scale"]
-        return gymnasium.wrappers.TransformReward(env, lambda reward: scale * float(reward))
+    def __init__(self, env: Env, learner: "SB3Learner") -> None:
+        self.controller, self.state = PolicyController(env, learner), learner.state
+        self.policy, self._settings = self.controller.policy, self.controller.settings
+
+    @property
+    def steps(self) -> int:
+        return int(self.policy.model.num_timesteps)
+
+    @property
+    def done(self) -> bool:
+        return bool(self.steps >= self._settings["train_steps"])
+
+    def copies(self, env: Env) -> list[Env]:
+        self.policy.check_memory(self._settings["n_envs"])
+        return practice_copies(env, self._settings["n_envs"])
+
+    def new_seed(self) -> int:
+        return int(rng.generator(self.state["stream"]).integers(2**62))
+
+    def practise(self, practice: Practice) -> tuple[float, float] | None:
+        """One round. Return the mean return and length of its episodes, unless none has ended."""
+        enough, ended = self.steps + _ROUND_STEPS, list[tuple[float, int]]()
+        while not self.done and (self.steps < enough or not ended):
+            with learning([self.policy], self.state["stream"]):
+                ended += practice.rollout()
+        if not ended:
+            return None
+        reward, length = np.mean(ended, axis=0).tolist()
+        self.policy.log(practice_reward=reward)
+        return reward, length
+
+
+class PracticeThenReturn(ScoredReturn):
+    """Rounds of training, each with its episodes' mean return, and then the scored episode."""
+
+    def __init__(self, env: Env, learner: "SB3Learner", seed: Seed) -> None:
+        state = self._state = learner.state
+        left = {name: state.pop(name) for name in list(state) if name.startswith("practice.")}
+        if resumed := seed is None and _SCORED in left:
+            check(left, {_SCORED: Stored(np.int64, low=0)})
+            learner.stream(None)
+        scored = int(left[_SCORED]) if resumed else learner.scored_seed(seed)
+        trainer = self._trainer = _Trainer(env, learner)
+        super().__init__(env, trainer.controller, scored)
+        # Their statistics would count the steps that are played again.
+        normalizing = wrappers.NormalizeObservation, wrappers.NormalizeReward
+        self.resumable = not layers(env, normalizing)
+        self._practice = None
+        if not trainer.done:
+            taken_up = resumed and "practice.seeds" in left
+            first = scored + 1 if taken_up else trainer.new_seed()
+            self._practice = ResumablePractice(trainer.controller, trainer.copies(env), first)
+            if taken_up:
+                self._practice.restore(left)
+
+    @property
+    def training_steps(self) -> int:
+        return self._trainer.steps
+
+    def play(self) -> None:
+        if self._practice and (means := self._trainer.practise(self._practice)):
+            self.reward, self.steps = means[0], round(means[1])
+        else:
+            super().play()
+
+    def conclude(self) -> dict[str, float]:
+        self._trainer.controller.store()
+        for name in [name for name in self._state if name.startswith("practice.")]:
+            del self._state[name]
+        if not self.finished:
+            self._state[_SCORED] = np.array(self.seed)
+            if self._practice and self.resumable:
+                self._practice.store(self._state)
+        return super().conclude()
+
+    def close(self) -> None:
+        self._trainer.policy.close()
+
+
+class _Steps(ScoredSteps):
+    learns = False
+    """Whether the policy learns within the scored episode."""
+
+    def __init__(self, env: Env, learner: "SB3Learner", seed: Seed) -> None:
+        scored = learner.scored_seed(seed)
+        self.env, self.trainer = env, _Trainer(env, learner)
+        self.controller, self.policy = self.trainer.controller, self.trainer.policy
+        episode = self.controller.episode(env, self.learns)
+        super().__init__(env, episode, self.controller, scored, learner.state)
+
+    def conclude(self) -> dict[str, float]:
+        self.controller.store()
+        return super().conclude()
 
     def close(self) -> None:
         self.policy.close()
 
 
-class Rehearsed(_WithPolicy):
-    """Trains on copies, with other instances, until it has taken `train_steps` in all.
+class PracticeThenSteps(_Steps):
+    """Trains on other instances, and then plays the scored episode without learning."""
 
-    It then plays the scored episode without learning. A round is one step of that episode.
-    """
-
-    def __init__(self, account: Account, learner: "SB3Learner", settings: dict[str, Any]) -> None:
-        super().__init__(account, settings)
-        self.policy = Policy(learner, settings, self.rows(1))
-        if self._untrained:
-            self.policy.check_memory(settings["n_envs"])
-            copies = DummyVecEnv([lambda: self.as_seen(account.practice())] * settings["n_envs"])
-            copies.seed(int(rng.generator(learner.state["stream"]).integers(2**62)))
-            self.policy.attach(VecMonitor(copies))
-
-    @property
-    def _untrained(self) -> bool:
-        return bool(self.policy.model.num_timesteps < self.settings["train_steps"])
+    def __init__(self, env: Env, learner: "SB3Learner", seed: Seed) -> None:
+        super().__init__(env, learner, seed)
+        if not (trainer := self.trainer).done:
+            self._practice = Practice(self.controller, trainer.copies(env), trainer.new_seed())
 
     def play(self) -> None:
-        while self._untrained:
-            self.policy.learn(self.policy.rollout)
-            self.policy.log()
-        action = self.policy.act(self._observation, False, self.account.masks())
-        self._observation = self.stage.step(action[()])[0]  # a Discrete action as a scalar
+        if not self.trainer.done:
+            while not self.trainer.done:
+                self.trainer.practise(self._practice)
+            if self.controller.normalizers.running:  # the first observation had other statistics
+                self.episode = self.controller.episode(self.env)
+                self.episode.begin(self.seed)
+        super().play()
 
     def conclude(self) -> dict[str, float]:
-        return super().conclude() | {"training_steps": self.policy.model.num_timesteps}
+        return super().conclude() | {"training_steps": self.trainer.steps}
 
 
-class Online(_WithPolicy):
-    """Learns within the scored episode, so every evaluation counts. A round is one rollout."""
+class Online(_Steps):
+    """Learns within the scored episode, so every evaluation counts. A round is one rollout.
 
-    def __init__(self, account: Account, learner: "SB3Learner", settings: dict[str, Any]) -> None:
-        super().__init__(account, settings)
-        self.policy = Policy(learner, settings, self.rows(settings["n_envs"]))
+    Its `n_envs` actors take turns in that one episode, as the particles of a swarm do.
+    """
+
+    learns = True
+
+    def __init__(self, env: Env, learner: "SB3Learner", seed: Seed) -> None:
+        if learner.train_steps:
+            raise ValueError("train_steps must be left out: here, training spends the budget.")
+        super().__init__(env, learner, seed)
+        actors = self.controller.settings["n_envs"]
+        if actors > 1 and self.controller.masks([self.episode]) is not None:
+            raise ValueError("Masks hold for one step of the episode, so n_envs must be 1 here.")
+        self.policy.check_memory(actors)
+        self._inputs = self.controller.inputs([self.episode.observation] * actors)
 
     def play(self) -> None:
-        with contextlib.suppress(_EpisodeOver):
-            self.policy.learn(self.policy.rollout)
-        self.policy.log(**dict(zip(self.columns, self.account.figures(), strict=True)))
+        with learning([self.policy], self.trainer.state["stream"]):
+            if all(self._take_turns() for _ in range(self.policy.rollout)):
+                self.policy.update()
+        self.finished = self.episode.over
+        self.policy.log(**dict(zip(self.columns, self.figures(), strict=True)))
 
-
-class _EpisodeOver(Exception):
-    """Ends a rollout that the budget cannot fill, before anything is learned from it."""
-
-
-class SharedEpisode(Rows):
-    """Rows that take turns in one episode, as the particles of a swarm do."""
-
-    def __init__(self, stage: Env, account: Account, first: Array) -> None:
-        super().__init__(len(first), stage.observation_space, stage.action_space)
-        self._stage, self._account, self._first = stage, account, first
-
-    def reset(self) -> Array:
-        return self._first
-
-    def step_wait(self) -> Transition:
-        seen, rewards = [], []
-        for action in self._actions:
-            if self._account.over:
-                raise _EpisodeOver
-            observation, reward, *_ = self._stage.step(action)
-            seen.append(observation)
-            rewards.append(reward)
-        ended = np.zeros(self.num_envs, bool)
-        return np.array(seen), np.array(rewards, np.float32), ended, [{} for _ in seen]
+    def _take_turns(self) -> bool:
+        """False if the budget cannot give every actor its turn."""
+        controller, episode = self.controller, self.episode
+        chosen: Array = self.policy.explore(self._inputs, controller.masks([episode]))
+        steps: list[tuple[float, bool, bool, Any]] = []
+        for action in controller.actions(chosen):
+            if episode.over:
+                return False
+            steps.append((episode.step(action)[0], False, False, episode.observation))
+        self._inputs = controller.record(steps)
+        return True

@@ -1,126 +1,172 @@
-"""ISL for deep RL: agents share one policy, which keeps training while they grow in number."""
+"""A team whose agents share policies: one for each role."""
 
-from typing import TYPE_CHECKING, Any
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from pettingzoo import ParallelEnv
 
-from isl_envs import checks
-from isl_envs.agents.team import Episodes
-from isl_envs.arrays import Array, Floats
-from isl_envs.grid.parallel import TokenGrid
-from isl_envs.grid.slots import FixedSlots
+from isl_envs import checks, protocols
+from isl_envs.agents.state import Stored, check
+from isl_envs.agents.team import ByAgent, Step
+from isl_envs.arrays import Array, Ints
+from isl_envs.training.rl.algorithms import make_policy
+from isl_envs.training.rl.encoding import Actions, Observations
 from isl_envs.training.rl.inputs import Inputs
-from isl_envs.training.rl.policy import Policy
-from isl_envs.training.rl.rows import Rows, Transition
-from isl_envs.training.rl.vec_env import GridVecEnv, refuse_joins
+from isl_envs.training.rl.policy import Feedback, Policy
+from isl_envs.training.rl.roles import Roles
 
 if TYPE_CHECKING:
     from isl_envs.training.rl.learners import SB3Learner
 
+_UNTIMED = {
+    "id_size": Stored(np.float64, low=0, high=1),
+    "waited": Stored(np.int64, low=0),  # steps since the last update, in all copies
+}
+"""A policy that was saved without these sees the time, and ids of size 1."""
+
+_ID_SIZE = 0.25  # then an id is as long as a one-hot one, and a stranger's misleads little
+
+
+class Shared(NamedTuple):
+    inputs: Inputs
+    actions: Actions
+    policy: Policy
+
 
 class Team:
-    """A learner's policy, with what connects it to one environment."""
+    """A learner's policies, with what connects them to one environment."""
 
     def __init__(self, env: ParallelEnv, learner: "SB3Learner") -> None:
-        for name in ("n_envs", "train_steps", "relative"):
+        self.env, self.roles, self._state = env, Roles(env), learner.state
+        self._kind = getattr(env.unwrapped, "metadata", {}).get("kind")
+        self.settings = learner.settings_for(self._kind or "team")
+        self.horizon = self._choose_inputs()
+        """Where the policy sees the time: the steps of an episode."""
+        self._check(learner)
+        self._places = {agent: place for place, agent in enumerate(env.possible_agents)}
+        seen = [Observations(role.observation_space, self._state) for role in self.roles]
+        self.shared = [self._share(learner, i, each) for i, each in enumerate(seen)]
+        self.policies = [shared.policy for shared in self.shared]
+        self.exploring = False
+
+    def copies(self, agents: int) -> int:
+        """How many copies' steps make up a rollout, so that small teams get enough samples."""
+        return int(self._given_copies or max(self.settings["rows"] // agents, 1))
+
+    def begin(self, agents: int, copies: int = 1) -> None:
+        self._step, self._copies, self._wanted = 0, copies, self.copies(agents)
+        self._known: dict[int, tuple[list[Any], Ints, Array]] = {}
+        self._scale = self.settings["reward_scale"]
+        if self._kind and hasattr(self.env.unwrapped, "reward_factor"):
+            self._scale *= self.env.unwrapped.reward_factor(agents)
+        if self.exploring:
+            for policy in self.policies:
+                policy.check_memory(agents * self._wanted)
+
+    def act(self, observations: ByAgent, greedy: bool) -> ByAgent:
+        actions: ByAgent = {}
+        for role, seen in self.roles.split(observations):
+            _, decode, policy = self.shared[role]
+            inputs, masks = self._inputs(role, seen)[1], None
+            if policy.algorithm == "MaskablePPO":
+                masks = np.array([np.ravel(own["action_mask"]) for own in seen.values()], bool)
+            rows = decode(
+                policy.explore(inputs, masks)
+                if self.exploring
+                else policy.act(inputs, greedy, masks)
+            )
+            actions.update(zip(seen, rows.tolist() if rows.ndim == 1 else rows, strict=True))
+        self._step += 1
+        self._known = self._known if self.exploring else {}
+        return actions
+
+    def learn(self, step: Step) -> None:
+        live = set(self.env.agents)
+        for role, before in self.roles.split(step.observations):
+            del self._known[role]
+            # An agent that has terminated needs no last observation.
+            after = {agent: step.next_observations.get(agent, own) for agent, own in before.items()}
+            places, inputs = self._inputs(role, after)
+            rewards = np.array([step.rewards.get(agent, 0) for agent in before], np.float32)
+            terminated = np.array([step.terminations.get(agent, False) for agent in before], bool)
+            ended = np.array([agent not in live for agent in before])
+            self.record(role, Feedback(places, rewards, inputs, ended | terminated, terminated))
+        self.update_if_due(over=not live)
+
+    def record(self, role: int, feedback: Feedback) -> None:
+        if self._step == self.horizon:  # seeing the time makes it a true end
+            feedback = feedback._replace(terminated=feedback.ended)
+        scaled = feedback.rewards.ravel() * np.float32(self._scale)
+        self.policies[role].record(feedback._replace(rewards=scaled))
+
+    def update_if_due(self, over: bool) -> None:
+        rollout = self.policies[0].rollout
+        if self.horizon:  # an episode is cut into equal rollouts
+            cuts = math.ceil(self.horizon / rollout)
+            due = over or self._step == self.horizon * -(-self._step * cuts // self.horizon) // cuts
+        else:
+            self._state["waited"] += self._copies
+            if due := bool(self._state["waited"] >= rollout * self._wanted):
+                self._state["waited"][()] = 0
+        for policy in self.policies:
+            if due:
+                policy.update()
+            elif over:
+                policy.settle()
+
+    def _inputs(self, role: int, seen: ByAgent) -> tuple[Ints, Array]:
+        """The agents' places in the roster, and their inputs, which `learn` and `act` both need."""
+        agents = list(seen)
+        if role not in self._known or self._known[role][0] != agents:
+            places = np.array([self._places[agent] for agent in agents])
+            inputs = self.shared[role].inputs(list(seen.values()), places, self._step)
+            self._known[role] = agents, places, inputs
+        return self._known[role][1:]
+
+    def _choose_inputs(self) -> int | None:
+        state, ids = self._state, self.settings["agent_ids"]
+        if "counters" not in state and not self.settings["timed"]:
+            state.update(id_size=np.array(_ID_SIZE * ids), waited=np.array(0))
+        if "waited" in state:
+            check(state, _UNTIMED)
+            self._id_size = float(state["id_size"])
+            return None
+        self._id_size = float(ids)
+        return checks.integer("max_cycles", getattr(self.env.unwrapped, "max_cycles", None), 1)
+
+    def _check(self, learner: "SB3Learner") -> None:
+        self.batched = protocols.has_batch(self.env) and not self.horizon
+        self._given_copies = learner.n_envs
+        for name in ("train_steps", "relative"):
             if getattr(learner, name) is not None:
                 raise ValueError(f"{name} is for Gymnasium environments: a team trains in rounds.")
-        if learner.algorithm == "MaskablePPO":
-            raise ValueError("MaskablePPO needs a Gymnasium environment with action_masks().")
-        if isinstance(env, FixedSlots):
+        if learner.algorithm == "MaskablePPO" and not all(role.has_masks for role in self.roles):
+            raise ValueError(
+                'In a team, MaskablePPO needs an "action_mask" in every observation, and otherwise '
+                "a Gymnasium environment with action_masks(). Use PPO here."
+            )
+        if getattr(self.env, "metadata", {}).get("idle_slots"):
             raise ValueError("Idle slots must not enter training: pass the environment itself.")
-        self.env = env
-        self.horizon = checks.integer("max_cycles", getattr(env.unwrapped, "max_cycles", None), 1)
-        self.action_space = env.action_space(env.possible_agents[0])
-        self.inputs = Inputs(env, self.horizon)
-        self.settings = learner.settings_for("grid", self.action_space)
-        self.policy = Policy(learner, self.settings, Episode(self, 1, 0))
+        trained = sum(name.endswith("counters") for name in self._state)
+        if trained not in (0, len(self.roles)):
+            raise ValueError(
+                f"The learner has policies for {trained} kinds of agent, and this environment has "
+                f"{len(self.roles)}: it needs agents with the spaces that it learned with."
+            )
 
-
-class Episode(Rows):
-    """One round, with a row for each member, as the policy sees it."""
-
-    def __init__(self, team: Team, size: int, number: int) -> None:
-        super().__init__(size, team.inputs.space, team.action_space)
-        self._team, self._options = team, [{"num_agents": size, "episode": number}]
-        self._step, self.collected = 0, 0.0
-
-    def reset(self) -> Array:
-        self._scale = self._team.settings["reward_scale"]
-        if type(self._team.env) is TokenGrid:
-            self._rows: Rows = GridVecEnv.over(self._team.env, self.num_envs)
-        else:
-            self._rows = _ThroughDicts(self._team.env, self.num_envs)
-        self._rows.set_options(self._options[0])
-        seen: Any = self._rows.reset()
-        if isinstance(grid := self._team.env.unwrapped, TokenGrid):
-            # An agent that collects its share of the tokens earns `reward_scale`.
-            sharers = 1 if grid.world.settings.reward == "global" else self.num_envs
-            self._scale *= sharers / max(grid.token_values.sum(), 1e-20)
-        return self._team.inputs(seen, 0)
-
-    def step_wait(self) -> Transition:
-        seen: Any
-        seen, rewards, ended, infos = self._rows.step(self._actions)
-        self._step += 1
-        if ended[0] != (self._step == self._team.horizon):
-            raise ValueError(f"Episodes must last max_cycles={self._team.horizon} steps.")
-        self.collected = infos[0].get("collective_reward", self.collected + rewards.sum())
-        # The policy sees the time, so for it the horizon is a true end, with nothing to bootstrap.
-        quiet: list[dict[str, Any]] = [{}] * self.num_envs
-        return self._team.inputs(seen, self._step), rewards * np.float32(self._scale), ended, quiet
-
-
-class _ThroughDicts(Rows):
-    """One episode through `reset` and `step`, so that the user's wrappers see all of it."""
-
-    def __init__(self, env: ParallelEnv, size: int) -> None:
-        self._env, self._agents = env, list(env.possible_agents[:size])
-        first = self._agents[0]
-        super().__init__(size, env.observation_space(first), env.action_space(first))
-
-    def reset(self) -> Array:
-        return self._in_order(self._env.reset(options=self._options[0])[0])
-
-    def step_wait(self) -> Transition:
-        actions = dict(zip(self._agents, self._actions, strict=True))
-        seen, rewards, _, _, infos = self._env.step(actions)
-        ended = np.full(self.num_envs, not self._env.agents)
-        rewards = self._in_order(rewards).astype(np.float32)
-        if not np.isfinite(rewards).all():
-            raise ValueError(f"Rewards must be finite, not {rewards[~np.isfinite(rewards)][0]}.")
-        return self._in_order(seen), rewards, ended, [infos[agent] for agent in self._agents]
-
-    def _in_order(self, by_agent: dict[Any, Any]) -> Array:
-        if by_agent.keys() != set(self._agents):
-            raise ValueError("Stable-Baselines3 needs the same agents throughout an episode.")
-        return np.array([by_agent[agent] for agent in self._agents])
-
-
-class Rounds(Episodes):
-    learner: "SB3Learner"
-
-    def __init__(
-        self, env: Any, learner: "SB3Learner", seed: np.random.SeedSequence | None
-    ) -> None:
-        if isinstance(env.unwrapped, TokenGrid):
-            refuse_joins(env.unwrapped.world)
-        super().__init__(env, learner, seed)
-        self.fused = type(env) is TokenGrid
-
-    def advance(self, rounds: int) -> Floats:
-        team, state = self.learner.team, self.learner.state
-        episode = Episode(team, self.size, self.round)
-        team.policy.attach(episode)
-        team.policy.learn(team.horizon)
-        team.policy.log(reward=episode.collected, population=self.size)
-        self.round += 1
-        state["agent_steps"] += team.horizon * self.size
-        if self.fused:  # a VecEnv has begun the next episode
-            self.env.world.prepare(self.size, self.round)
-            self.env.agents = []
-        return np.array([[episode.collected, self.size, state["agent_steps"]]], float)
-
-    def close(self) -> None:
-        self.learner.team.policy.close()
+    def _share(self, learner: "SB3Learner", number: int, observations: Observations) -> Shared:
+        role = self.roles[number]
+        game, first = self.env.unwrapped, self.env.possible_agents[0]
+        actions = Actions(role.action_space)
+        space: Any = role.observation_space
+        inputs = Inputs(observations, len(self._places), self._id_size, self.horizon)
+        if (
+            self.settings["timed"]
+            and space == game.observation_space(first)
+            and game.positions(np.zeros((1, *space.shape), space.dtype)) is not None
+        ):
+            inputs.see_positions(game.positions)
+        prefix = f"role{number}." if number else ""
+        policy = make_policy(learner, self.settings, inputs.space, actions.space, prefix)
+        return Shared(inputs, actions, policy)

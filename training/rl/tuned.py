@@ -10,6 +10,7 @@ from typing import Any
 Settings = dict[str, Any]
 
 _ALL = dict(net_arch=[64, 64], reward_scale=1.0, n_envs=16, train_steps=50_000)
+_ALL |= dict(agent_ids=True, timed=False, rows=16)
 _ON_POLICY = _ALL | dict(activation="tanh", log_std_init=0.0)
 _OFF_POLICY = _ALL | dict(activation="relu", buffer_size=50_000, batch_size=256, learning_rate=1e-3)
 _PPO = _ON_POLICY | dict(n_steps=64, batch_size=256, n_epochs=4, learning_rate=1e-3)
@@ -21,6 +22,16 @@ DEFAULTS: dict[str, Settings] = {
     "DQN": _OFF_POLICY | dict(train_freq=2, target_update_interval=500, exploration_steps=1000),
     "SAC": _OFF_POLICY | dict(train_freq=1),
 }
+
+POINT_KINDS = ("benchmark", "objective")
+"""The kinds of environment whose actions are points, and so can be `relative`."""
+
+KINDS: dict[str, Settings] = {
+    "grid": dict(timed=True, rows=1),
+    "tasks": dict(agent_ids=False, rows=256),
+}
+"""For all algorithms. A `timed` policy sees the time and its position. A team's rollout is as wide
+as `rows` agents, however few there are."""
 
 _GRID = dict(gamma=0.97, gae_lambda=0.9, ent_coef=0.03, reward_scale=10.0)
 _SEARCH = dict(relative=True, reward_scale=100.0, gamma=0.5)
