@@ -62,7 +62,7 @@ def vector_steps(envs, steps):
 
 def versus(what, peer, ours, theirs):
     """Each side is a job and its number of agent-steps."""
-    times = best_times(ours[0], theirs[0], repeats=7)
+    times = best_times(ours[0], theirs[0], repeats=5)
     mine, other = ours[1] / times[0] / 1e6, theirs[1] / times[1] / 1e6
     return what, f"{mine:.3g}", peer, f"{other:.3g}", f"{mine / other:.1f}×"
 

@@ -138,7 +138,7 @@ class GridParallelEnv(GridAdapter, ParallelEnv):  # type: ignore[misc]
         world, roster = self.world, self.world.roster
         if not world.running:
             raise ResetNeeded("No episode is running: call reset() before step().")
-        world.step(self._in_order(actions), roster.span)
+        world.advance(self._in_order(actions))
         if changed := roster.shown is not self._mask:
             self._call_roll(roster.shown)
         self._show()

@@ -123,7 +123,7 @@ class TokenWorld(World):
             self._boards = self._fresh_board[None].repeat(self.copies, axis=0)
 
     def _move(self, actions: Ints) -> None:
-        kernels.move(self.grid, actions, self.roster.span, self.roster.live)
+        _move(tuple(self.grid), actions, self.roster.span, self.roster.live)
 
     def _observe(self, out: Array) -> None:
         grid, roster, settings = self.grid, self.roster, self.settings
@@ -164,6 +164,12 @@ def _moves(shape: tuple[int, ...]) -> Array:
     padded = np.pad(np.arange(math.prod(shape), dtype=np.uint32).reshape(shape), 1, "edge")
     neighbours = padded[:-2, 1:-1], padded[2:, 1:-1], padded[1:-1, :-2], padded[1:-1, 2:]
     return np.stack(neighbours, axis=-1).reshape(-1, kernels.ACTIONS)
+
+
+@kernel(allocates=False)
+def _move(fields: tuple[Any, ...], actions: Ints, slots: int, live: Bools) -> None:
+    """Numba checks the type of a plain tuple in a third of the time that a named one takes."""
+    kernels.move(Grid(*fields), actions, slots, live)
 
 
 @kernel(allocates=False)

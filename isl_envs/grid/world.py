@@ -100,10 +100,14 @@ class World(ABC):
             raise checks.WrongType(
                 f"Each action must be {self.allowed_actions}, not {given.dtype}."
             )
-        actions, before = np.ascontiguousarray(given, np.int64), roster.live
-        if (bad := _first_out_of_range(actions, before, len(self.actions))) >= 0:
+        actions = np.ascontiguousarray(given, np.int64)
+        if (bad := _first_out_of_range(actions, roster.live, len(self.actions))) >= 0:
             raise ValueError(f"Each action must be {self.allowed_actions}, not {given.flat[bad]}.")
+        self.advance(actions)
 
+    def advance(self, actions: Ints) -> None:
+        """Play a step of a running episode, with actions that have been checked."""
+        roster, before = self.roster, self.roster.live
         self._move(actions)
         self.steps += 1
         if self.steps >= self.horizon:  # nobody joins or leaves on the last step

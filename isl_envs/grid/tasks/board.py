@@ -1,6 +1,6 @@
 """The board that the tasks share, and the moves from which their rules are made."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,8 +11,12 @@ from isl_envs.grid.tasks.maps import FULL, draw_rooms
 from isl_envs.jit import kernel
 
 UP, DOWN, LEFT, RIGHT, STAY = range(5)
+_DOWNS, _RIGHTS = np.array([-1, 1, 0, 0, 0]), np.array([0, 0, -1, 1, 0])
 
 inlined = kernel(allocates=False, forceinline=True)
+
+Fields = tuple[Any, ...]
+"""A `Board` as a plain tuple, whose type Numba checks in a third of the time."""
 
 
 class Board(NamedTuple):
@@ -82,7 +86,7 @@ def move(board: Board, copy: int, agent: int, alone: bool) -> np.uint32:
 @inlined
 def offset(action: int) -> tuple[int, int]:
     """The rows down and the columns right that an action leads."""
-    return (action == DOWN) - (action == UP), (action == RIGHT) - (action == LEFT)
+    return _DOWNS[np.uint8(action)], _RIGHTS[np.uint8(action)]
 
 
 @inlined
@@ -154,10 +158,7 @@ def observe(
     scale: float,
     out: Array,
 ) -> None:
-    """The window, in which an agent does not count itself; the way to the depot; its cargo.
-
-    It takes no `Board`, whose type would cost a small team's whole step to check.
-    """
+    """The window, in which an agent does not count itself; the way to the depot; its cargo."""
     size = out.shape[2] - 3
     centre = size // 2 - CHANNELS // 2 + AGENTS
     for copy in range(len(out)):

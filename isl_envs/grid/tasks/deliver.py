@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from isl_envs.arrays import Ints
 from isl_envs.grid.observations import TOKEN
-from isl_envs.grid.tasks.board import Board, aim, move, pay, take_token
+from isl_envs.grid.tasks.board import Board, Fields, aim, move, pay, take_token
 from isl_envs.grid.tasks.settings import TaskSettings
 from isl_envs.grid.tasks.world import METADATA, TaskWorld
 from isl_envs.jit import kernel
@@ -26,7 +26,8 @@ class DeliverSettings(TaskSettings):
 
 
 @kernel(allocates=False)
-def step(board: Board, actions: Ints, members: int) -> None:
+def step(fields: Fields, actions: Ints, members: int) -> None:
+    board = Board(*fields)
     aim(board, actions, members)
     for copy in range(len(actions)):
         order, gain = board.order[copy, :members], 0

@@ -6,7 +6,7 @@ from typing import ClassVar
 from isl_envs import checks
 from isl_envs.arrays import Ints
 from isl_envs.grid.observations import AGENTS, TOKEN
-from isl_envs.grid.tasks.board import Board, aim, move, pay, take_token
+from isl_envs.grid.tasks.board import Board, Fields, aim, move, pay, take_token
 from isl_envs.grid.tasks.settings import TaskSettings
 from isl_envs.grid.tasks.world import METADATA, TaskWorld
 from isl_envs.jit import kernel
@@ -29,10 +29,10 @@ class LiftSettings(TaskSettings):
 
 
 @kernel(allocates=False)
-def step(board: Board, actions: Ints, members: int) -> None:
-    # An agent earns whatever is added to the `shares` of a cell while it is in that cell.
-    shares = board.shares
+def step(fields: Fields, actions: Ints, members: int) -> None:
+    board = Board(*fields)
     aim(board, actions, members)
+    shares = board.shares  # an agent earns what is added to a cell's while it is in that cell
     for copy in range(len(actions)):
         order, gain = board.order[copy, :members], 0
         cells, places, rewards = board.cells[copy], board.places[copy], board.rewards[copy]

@@ -11,7 +11,7 @@ from gymnasium import spaces
 from isl_envs.arrays import Array, Bools, Floats, Ints
 from isl_envs.grid import observations, render
 from isl_envs.grid.tasks import board as kernels
-from isl_envs.grid.tasks.board import Board
+from isl_envs.grid.tasks.board import Board, Fields
 from isl_envs.grid.tasks.maps import FULL
 from isl_envs.grid.tasks.settings import TaskSettings
 from isl_envs.grid.world import World
@@ -21,7 +21,7 @@ METADATA = {"kind": "tasks", "family": "isl_envs.training.families.team:TeamFami
 
 class TaskWorld(World):
     actions = ("up", "down", "left", "right", "stay")
-    rule: ClassVar[Callable[[Board, Ints, int], None]]
+    rule: ClassVar[Callable[[Fields, Ints, int], None]]
     """The kernel that plays one step, given the board, the actions and the number of members."""
     shows_depot = False
     settings: TaskSettings
@@ -107,7 +107,7 @@ class TaskWorld(World):
     def _move(self, actions: Ints) -> None:
         if self.roster.members < self.roster.span:  # the rule pays members only
             self.rewards[:, : self.roster.span] = 0
-        type(self).rule(self.board, actions, self.roster.members)
+        type(self).rule(tuple(self.board), actions, self.roster.members)
 
     def _exchange(self, before: Bools) -> None:
         roster = self.roster
