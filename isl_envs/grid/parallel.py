@@ -15,7 +15,6 @@ from isl_envs import checks, rng
 from isl_envs.arrays import Array, Bools
 from isl_envs.grid.adapter import GridAdapter
 from isl_envs.grid.batch import GridBatch
-from isl_envs.grid.tokens import TokenWorld
 from isl_envs.grid.world import World
 
 ByAgent = dict[str, Any]
@@ -125,7 +124,7 @@ class GridParallelEnv(GridAdapter, ParallelEnv):  # type: ignore[misc]
         self.world.reset(checks.seed("seed", seed), options)
         if seed is not None:
             self._seed = int(seed)
-            vars(self).pop("np_random", None)
+            self.__dict__.pop("np_random", None)
             for agent in self._action_spaces:
                 self._seed_actions(agent)
         self._call_roll(self.world.roster.live)
@@ -206,21 +205,6 @@ class GridParallelEnv(GridAdapter, ParallelEnv):  # type: ignore[misc]
     def _seed_actions(self, agent: str) -> None:
         if self._seed is not None:
             self._action_spaces[agent].seed(rng.as_int(rng.branch(self._seed, agent)))
-
-
-class TokenGrid(GridParallelEnv, world=TokenWorld):
-    def positions(self, observations: Array) -> Array | None:
-        """[agent, 2]: the row and column that observations show, from 0 to 1. A patch shows none.
-
-        Args:
-            observations: [agent, ...]
-        """
-        settings = self.world.settings
-        if settings.observation != "cell":
-            return observations[:, :2] if settings.observation == "features" else None
-        places = np.stack(np.unravel_index(observations, settings.shape), axis=1)
-        shares: Array = places / np.maximum(np.subtract(settings.shape, 1), 1)
-        return shares
 
 
 def check_action(world: World, agent: str, action: Any) -> None:

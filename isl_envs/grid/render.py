@@ -26,7 +26,8 @@ _GROUNDS = np.vstack(
     ]
 )
 _CARGO = (255, 176, 46)
-_CROWDS, _SIDE, _BANNER = 5, 440, 28
+_CROWDS, _RADII = (1, 2, 3, 5, 9), (0.24, 0.21, 0.34, 0.39, 0.44)
+_SIDE, _BANNER = 440, 28
 
 
 class Scene(NamedTuple):
@@ -69,11 +70,11 @@ def picture(scene: Scene) -> Image:
     shades = np.rint((_SHADES - 1) * np.sqrt(scene.values)).astype(int)
     features = (
         np.where(scene.ground, scene.ground, shades),
-        np.minimum(np.ceil(np.log2(scene.crowd + 1)).astype(int), _CROWDS - 1),
+        np.searchsorted(_CROWDS, scene.crowd, "right"),
         scene.tally(scene.carriers) > 0,
         scene.tally(scene.newcomers) > 0,
     )
-    kinds = (TOKEN + 1, _CROWDS, 2, 2)
+    kinds = (TOKEN + 1, len(_CROWDS) + 1, 2, 2)
     looks, where = np.unique(np.ravel_multi_index(features, kinds), return_inverse=True)
     side = max(_SIDE // max(height, width), 1)
     tiles = np.array([_tile(side, *np.unravel_index(look, kinds)) for look in looks])
@@ -95,12 +96,12 @@ def _glyph(letter: str) -> Array:
 
 @lru_cache(256)
 def _tile(side: int, ground: int, crowd: int, carries: bool, is_new: bool) -> Image:
-    """One cell. Agents are a dot that grows with their number, with any cargo inside it."""
+    """One cell. Agents are a dot, two dots or a growing disc, with any cargo inside it."""
     tile = np.full((side, side, 3), _PAPER if ground == TOKEN else _GROUNDS[ground], float)
     if side >= 6 and ground != WALL:
         tile[0] = tile[:, 0] = _LINE
-    across, down = np.abs(np.indices((side, side)) - side // 2)
-    circle, diamond = np.hypot(across, down), across + down
+    down, across = np.abs(np.indices((side, side)) - side // 2)
+    circle, diamond = np.hypot(down, across - side * 0.2 * (crowd == 2)), down + across
 
     def paint(shape: Array, radius: float, colour: tuple[int, int, int]) -> None:
         tile[:] += np.clip(radius * side + 0.75 - shape, 0, 1)[..., None] * (colour - tile)
@@ -108,7 +109,7 @@ def _tile(side: int, ground: int, crowd: int, carries: bool, is_new: bool) -> Im
     if ground == TOKEN:
         paint(diamond, 0.42, _RICH)
     if crowd:
-        radius = 0.38 if carries else np.linspace(0.24, 0.44, _CROWDS - 1)[crowd - 1]
+        radius = 0.38 if carries else _RADII[crowd - 1]
         if is_new:
             paint(circle, radius + 0.2, _NEWCOMER)
         paint(circle, radius, _AGENT)

@@ -9,7 +9,6 @@ from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
 from isl_envs import checks
-from isl_envs.arrays import Array
 from isl_envs.grid.adapter import spell_out_arguments
 from isl_envs.grid.parallel import ByAgent, GridParallelEnv
 
@@ -123,14 +122,3 @@ class GridSlots(FixedSlots):
 
     def __init__(self, *, render_mode: str | None = None, **settings: Any) -> None:
         super().__init__(self.parallel_type(render_mode=render_mode, **settings))
-
-
-def flatten_rows(space: spaces.Space[Any], observations: Any) -> Array:
-    """Gymnasium's `flatten` for many observations at once."""
-    if isinstance(space, spaces.Box):
-        return np.reshape(observations, (len(observations), -1))
-    if isinstance(space, spaces.Discrete):
-        rows = np.zeros((len(observations), space.n), np.float32)
-        rows[np.arange(len(rows)), np.subtract(observations, space.start)] = 1
-        return rows
-    return np.array([spaces.flatten(space, each) for each in observations])

@@ -11,7 +11,7 @@ sb3 = pytest.importorskip("stable_baselines3")
 from stable_baselines3.common.callbacks import EvalCallback  # noqa: E402
 from stable_baselines3.common.vec_env import VecMonitor, VecNormalize  # noqa: E402
 
-from isl_envs import token_grid_v0  # noqa: E402
+from isl_envs import deliver_v0, token_grid_v0  # noqa: E402
 from isl_envs.training.rl import GridVecEnv  # noqa: E402
 
 SMALL = {"layout": "clusters", "size": 6, "max_agents": 9, "initial_agents": 3, "max_cycles": 5}
@@ -44,6 +44,37 @@ def test_each_copy_is_the_parallel_env_with_a_row_for_each_live_agent(observatio
             np.testing.assert_allclose(rewards, paid, rtol=1e-6)
             assert dones.tolist() == cut
             assert infos == [info | {"TimeLimit.truncated": True} if info else {} for info in told]
+
+
+def test_a_tasks_rows_pass_from_leavers_to_newcomers():
+    def make():
+        return deliver_v0.parallel_env(
+            size=5, tokens=9, max_agents=4, max_cycles=30, turnover=0.3, reward="local"
+        )
+
+    rows, grids, generator = GridVecEnv.of(make(), 2), [make(), make()], np.random.default_rng(0)
+    for seed, grid in enumerate(grids):
+        grid.reset(seed=seed)
+        rows.streams[seed] = grid.streams[0]
+    seen, earned = rows.reset().reshape(2, 4, -1), 0
+    np.testing.assert_array_equal(seen, [list(grid.reset()[0].values()) for grid in grids])
+    teams = [list(grid.agents) for grid in grids]
+    while grids[0].agents:
+        actions = generator.integers(5, size=8)
+        seen, rewards, dones, infos = rows.step(actions)
+        for first, team, grid in zip((0, 4), teams, grids, strict=True):
+            expected, paid, _, cut, _ = grid.step(dict(zip(team, actions[first:], strict=False)))
+            newcomers = [agent for agent in grid.agents if agent not in team]
+            for row, agent in enumerate(team, first):
+                assert (rewards[row], dones[row]) == (paid[agent], cut[agent])
+                last = infos[row].get("terminal_observation", seen[row])
+                np.testing.assert_array_equal(last, expected[agent])
+                if cut[agent] and grid.agents:
+                    team[row - first] = newcomers.pop(0)
+                    np.testing.assert_array_equal(seen[row], expected[team[row - first]])
+        earned += rewards.sum()
+    assert infos[0]["collective_reward"] + infos[4]["collective_reward"] == earned > 0
+    assert sb3.PPO("MlpPolicy", rows, n_steps=8, n_epochs=1).learn(64).num_timesteps == 64
 
 
 def test_seeds_fix_the_starts_and_copies_differ():
@@ -108,6 +139,10 @@ def test_rendering_and_attributes():
 def test_what_would_change_the_rows_is_refused():
     with pytest.raises(ValueError, match="join_steps"):
         GridVecEnv(join_steps=[3])
+    with pytest.raises(ValueError, match="leave_steps"):
+        GridVecEnv.of(deliver_v0.parallel_env(leave_steps=[3]))
+    with pytest.raises(ValueError, match="would bypass"):
+        GridVecEnv.of(deliver_v0.fixed_slots_env())
     with pytest.raises(ValueError, match="num_agents"):
         GridVecEnv(**SMALL).set_options({"num_agents": 4})
     with pytest.raises(ValueError, match="Did you mean 'layout'"):
