@@ -10,7 +10,7 @@ CALL = "from edited.outer import outer; print(outer(1), outer(0.5), len(outer.st
 
 @pytest.fixture
 def package(tmp_path):
-    """A kernel that calls one in another file, and a way to run it with some factor in that file."""
+    """A kernel that calls one in another file, and a way to run it with some factor there."""
     (folder := tmp_path / "edited").mkdir()
     (folder / "outer.py").write_text(
         f"{HEADER}from .inner import inner\n@kernel\ndef outer(x): return inner(x)"

@@ -27,7 +27,7 @@ def find(env_id: object) -> Factory:
         raise checks.WrongType(f"env.id must be text such as 'CartPole-v1', not {env_id!r}.")
     module, _, name = env_id.rpartition(":")
     if module:
-        names.import_named(module)  # which may register the name
+        names.import_named(f"{module}:")  # which may register the name
     if name in pettingzoo.parallel_registry:
         spec = pettingzoo.parallel_registry[name]
         make = spec.make

@@ -22,11 +22,11 @@ def code_in(settings: Mapping[str, Any]) -> dict[str, str]:
 
 
 def import_named(name: str) -> Any:
-    """Import a module, or `module:attribute`."""
+    """Import `module:attribute`, or the module alone for `module:`."""
     try:
         return pkgutil.resolve_name(name)
     except (ImportError, AttributeError, SyntaxError) as error:
-        raise ValueError(f"Cannot import {name!r}: {error}.") from error
+        raise ValueError(f"Cannot import {name.rstrip(':')!r}: {error}.") from error
 
 
 def with_code(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +53,12 @@ class Logs:
     """Sends the history to TensorBoard, whatever the learner."""
 
     def __init__(self, folder: Path) -> None:
-        summary = checks.require("tensorboard.summary", "tensorboard", "tensorboard_log")
-        self._writer, self._logged, self._due = summary.Writer(str(folder)), 0, 0.0
+        load = partial(checks.require, extra="tensorboard", purpose="tensorboard_log")
+        self._event = load("tensorboard.compat.proto.event_pb2").Event
+        self._writer = load("tensorboard.summary.writer.event_file_writer").EventFileWriter(
+            str(folder)
+        )
+        self._logged, self._due = 0, 0.0
 
     def follow(self, progress: Progress, last: bool = False) -> None:
         if not last and time.monotonic() < self._due:
@@ -63,9 +68,10 @@ class Logs:
         due = (rounds > self._logged) & log_spaced(rounds, per_doubling=256)
         due[-1:] |= last and progress.rounds > self._logged
         for row in np.flatnonzero(due):
-            for name, column in history.items():
-                self._writer.add_scalar(f"history/{name}", float(column[row]), int(rounds[row]))
             self._logged = int(rounds[row])
+            values = [{"tag": f"history/{k}", "simple_value": v[row]} for k, v in history.items()]
+            event = self._event(wall_time=time.time(), step=self._logged, summary={"value": values})
+            self._writer.add_event(event)
         self._writer.flush()
         self._due = time.monotonic() + _LOG_SECONDS
 
