@@ -1,15 +1,18 @@
 """Episodes of a PettingZoo `ParallelEnv`, through its own `reset` and `step`."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from pettingzoo import ParallelEnv
+from pettingzoo.utils.wrappers import BaseParallelWrapper, MultiEpisodeParallelEnv
 
 from isl_envs import checks, rng
 from isl_envs.agents.base import Population
-from isl_envs.arrays import Floats
-from isl_envs.protocols import can_grow, collective_reward, max_agents
+from isl_envs.agents.state import Stored, check
+from isl_envs.arrays import Array, Floats
+from isl_envs.protocols import can_grow, collective_reward, layout_changes, max_agents
 
 if TYPE_CHECKING:
     from isl_envs.agents.team import TeamLearner
@@ -46,10 +49,12 @@ class Start(NamedTuple):
 
     def reset(self, env: ParallelEnv) -> ByAgent:
         """Begin the episode, and return the first observations."""
-        options = {"num_agents": self.agents, "episode": self.episode} if can_grow(env) else None
-        seen: ByAgent = env.reset(seed=self.seed, options=options)[0]
-        if options and len(env.agents) != self.agents:
-            raise ValueError(f"reset(options={options}) started {len(env.agents)} agents.")
+        options = {"num_agents": self.agents} if can_grow(env) else {}
+        if options or layout_changes(env):
+            options["episode"] = self.episode
+        seen: ByAgent = env.reset(seed=self.seed, options=options or None)[0]
+        if not env.agents or len(env.agents) != options.get("num_agents", len(env.agents)):
+            raise ValueError(f"reset(options={options or None}) started {len(env.agents)} agents.")
         return seen
 
 
@@ -65,8 +70,10 @@ class Episodes(Population):
         self.env, self.learner = parallel(env), learner
         state = learner.state
         learner.stream(seed)
-        learner.prepare(env)
+        learner.set_up(env)
         if seed is not None or "size" not in state:  # otherwise the environment carries on too
+            state.pop("environment", None)
+            _streams(env)[:] = 0  # a seed leaves them as they were, if it has nothing to fix
             env.reset(seed=rng.as_int(rng.branch(seed, "environment")))
         if "size" not in state:
             state.update(size=np.array(len(env.agents)), agent_steps=np.array(0))
@@ -98,19 +105,38 @@ class Episodes(Population):
         self.learner.state["size"] += 1
 
     def advance(self, rounds: int) -> Floats:
-        reward, steps = tally(self._learning_episode())
+        with self.own_chance():
+            reward, steps = tally(self._learning_episode())
         self.learner.end()
         self.round += 1
         self.learner.state["agent_steps"] += steps
         return np.array([[reward, self.size, self.learner.state["agent_steps"]]], float)
 
     def conclude(self) -> dict[str, float]:
-        return {"population": self.size, "agent_steps": int(self.learner.state["agent_steps"])}
+        steps = int(self.learner.state["agent_steps"])
+        return {"population": self.size, "agent_steps": steps, **self.learner.metrics()}
+
+    @contextmanager
+    def own_chance(self) -> Iterator[None]:
+        """Between rounds, the learner holds the environment's random state, if it can be had.
+
+        A saved learner then resumes exactly, and what a callback plays does not matter.
+        """
+        streams, state = _streams(self.env), self.learner.state
+        if streams.size and "environment" in state:
+            check(state, {"environment": Stored(streams.dtype, streams.shape)})
+            streams[:] = state["environment"]
+        yield
+        if streams.size:
+            state["environment"] = streams.copy()
 
     def _learning_episode(self) -> Iterator[Step]:
-        start = Start(self.size, self.round)
-        for step in steps_of(self.env, self.learner, start, self.round, greedy=False):
-            self.learner.learn(step)
+        learner, state = self.learner, self.learner.state
+        steps = steps_of(self.env, learner, Start(self.size, self.round), self.round, greedy=False)
+        for number, step in enumerate(steps):
+            if not number:  # an environment that cannot grow starts as many as it likes
+                state["size"] = np.array(max(self.size, len(step.actions)))
+            learner.learn(step)
             yield step
 
 
@@ -118,13 +144,17 @@ def steps_of(
     env: ParallelEnv, learner: "TeamLearner", start: Start, round_: int, greedy: bool
 ) -> Iterator[Step]:
     """Play an episode, in which the learner acts as it would in a given round of training."""
-    seen = start.reset(env)
-    learner.begin({agent: seen[agent] for agent in env.agents}, round_)
-    while env.agents:
-        observations = {agent: seen[agent] for agent in env.agents}
+    observations = _of_live(start.reset(env), env.agents)
+    learner.begin(observations.copy(), round_)
+    while True:
         actions = learner.act(observations, greedy)
-        seen, rewards, terminations, _, infos = env.step(actions)
+        seen, rewards, terminations, truncations, infos = env.step(actions)
+        # Some environments leave their agents listed after the end.
+        over = all(terminations.get(agent) or truncations.get(agent) for agent in env.agents)
         yield Step(observations, actions, rewards, seen, terminations, infos)
+        if over:
+            return
+        observations = _of_live(seen, env.agents)
 
 
 def tally(steps: Iterator[Step]) -> tuple[float, int]:
@@ -147,4 +177,28 @@ def parallel(env: Any) -> ParallelEnv:
             "This learner needs a PettingZoo ParallelEnv, such as token_grid_v0.parallel_env(), "
             f"not {type(getattr(env, 'unwrapped', env)).__name__}."
         )
+    if not getattr(env, "possible_agents", None):
+        raise ValueError("A team needs an environment that lists its possible_agents.")
+    layer = env
+    while isinstance(layer, BaseParallelWrapper):
+        if isinstance(layer, MultiEpisodeParallelEnv) and has_streams(env):
+            raise ValueError(
+                "MultiEpisodeParallelEnv hides the scores of all its episodes but the last. Pass "
+                "the environment itself: a round is one episode."
+            )
+        layer = layer.env
     return env
+
+
+def has_streams(env: ParallelEnv) -> bool:
+    return bool(_streams(env).size)
+
+
+def _streams(env: ParallelEnv) -> Array:
+    streams = getattr(env.unwrapped, "streams", None)
+    ours = isinstance(streams, np.ndarray) and streams.dtype == np.uint64
+    return streams if ours else np.empty(0)  # type: ignore[return-value]
+
+
+def _of_live(seen: ByAgent, agents: list[Any]) -> ByAgent:
+    return dict(seen) if list(seen) == agents else {agent: seen[agent] for agent in agents}

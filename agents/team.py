@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -9,11 +10,22 @@ import numpy as np
 from pettingzoo import ParallelEnv
 
 from isl_envs import checks, rng
+from isl_envs.agents import attributes
 from isl_envs.agents.base import Learner, Population
-from isl_envs.agents.episodes import ByAgent, Episodes, Start, Step, parallel, steps_of, tally
+from isl_envs.agents.episodes import (
+    ByAgent,
+    Episodes,
+    Start,
+    Step,
+    has_streams,
+    parallel,
+    steps_of,
+    tally,
+)
 from isl_envs.agents.exclusive import exclusive
+from isl_envs.agents.watched import WatchedEpisodes
 from isl_envs.arrays import Floats
-from isl_envs.protocols import can_grow, max_agents, preserved
+from isl_envs.protocols import Restorable, can_grow, max_agents, preserved
 
 __all__ = ["ByAgent", "Episodes", "Start", "Step", "TeamLearner", "tally"]
 
@@ -22,25 +34,32 @@ _HELD_OUT = 2**40  # no training lasts until the episodes that are numbered from
 
 @dataclass(kw_only=True, eq=False)
 class TeamLearner(Learner):
-    """A subclass says how agents act, how they learn, and what a newcomer learns from them."""
+    """A subclass says how agents act, how they learn, and what a newcomer learns from them.
+
+    Its fields are its settings. It keeps what it learns as NumPy arrays in `state`. Other
+    attributes that training changes are kept too, and `save` refuses if it cannot write them.
+    """
 
     needs_training: ClassVar[bool] = True
     """False for a script or random play, which can be evaluated as it is made."""
 
     @abstractmethod
     def prepare(self, env: ParallelEnv) -> None:
-        """Check `env`, and fill `state` unless it is filled. Draw numbers from its "stream"."""
+        """Check `env`, and fill `state` unless it is filled. Draw numbers from its "stream".
+
+        It is called before each training and each evaluation, and may be called at other times.
+        """
 
     def begin(self, observations: ByAgent, episode: int) -> None:
-        """Called with the first observations of each episode."""
+        """Called with the first `observations` of each episode. `episode` counts from 0."""
 
     @abstractmethod
     def act(self, observations: ByAgent, greedy: bool) -> ByAgent:
-        """An action for each agent that has an observation."""
+        """An action for each agent in `observations`. If `greedy`, none explores."""
 
     @abstractmethod
     def learn(self, step: Step) -> None:
-        """Individual learning."""
+        """Individual learning, from one `step`."""
 
     def end(self) -> None:
         """Called after each episode of training."""
@@ -50,6 +69,10 @@ class TeamLearner(Learner):
 
     def welcome(self, newcomer: int) -> None:
         """Social learning, by `possible_agents[newcomer]` from those before it."""
+
+    def metrics(self) -> dict[str, float]:
+        """Figures of its own, for the `metrics` of training's result."""
+        return {}
 
     @property
     def size(self) -> int:
@@ -64,7 +87,22 @@ class TeamLearner(Learner):
         return self.size
 
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
-        return Episodes(env, self, seed)
+        return WatchedEpisodes(env, self, seed)
+
+    def set_up(self, env: ParallelEnv) -> None:
+        """Call `prepare`, without letting it replace what was learned outside `state`."""
+        own = self._attributes()
+        learned = attributes.memory([own.get(name) for name in self._kept])
+        # An optimiser, say, must stay with the network that it was made for.
+        kept = {
+            name: value
+            for name, value in own.items()
+            if name in self._kept or (learned and learned & attributes.memory(value))
+        }
+        if kept:  # `prepare` may also fill them in place
+            self.__dict__.update(attributes.copied(kept, self, self))
+        self.prepare(env)
+        self.__dict__.update(kept)
 
     def evaluate(
         self,
@@ -88,7 +126,11 @@ class TeamLearner(Learner):
         episodes, greedy = checks.integer("episodes", episodes, 1), checks.flag("greedy", greedy)
         with exclusive(parallel(env)), preserved(env):
             player, starts = self._held_out(env, episodes, num_agents, seed)
-            return player.scores(env, starts, greedy)
+            scores = player.scores(env, starts, greedy)
+            if not isinstance(env.unwrapped, Restorable):
+                # Whatever chance is not put back must not lead training into these episodes.
+                env.reset(seed=rng.as_int(rng.branch(self.last_round, "after evaluation")))
+            return scores
 
     def play(
         self,
@@ -109,10 +151,12 @@ class TeamLearner(Learner):
             episode: Where the layout changes, play that of this episode of training, counted
                 from 0, and not a new one.
         """
-        player, (start,) = self._held_out(env, 1, num_agents, seed)
+        with exclusive(parallel(env)), preserved(env):
+            player, (start,) = self._held_out(env, 1, num_agents, seed)
         if episode is not None:
             start = start._replace(episode=checks.integer("episode", episode))
-        return steps_of(env, player, start, self.last_round, checks.flag("greedy", greedy))
+        steps = steps_of(env, player, start, self.last_round, checks.flag("greedy", greedy))
+        return _undisturbed(env, steps)
 
     @property
     def last_round(self) -> int:
@@ -128,17 +172,20 @@ class TeamLearner(Learner):
         episodes = (steps_of(env, self, start, self.last_round, greedy) for start in starts)
         return np.array([tally(steps)[0] for steps in episodes])
 
+    def _outside_state(self) -> list[str]:
+        return [name for name in self._kept if name in vars(self)]
+
     def _held_out(
         self, env: ParallelEnv, episodes: int, num_agents: int | None, seed: int
     ) -> tuple[Self, list[Start]]:
         size = self.size if self.needs_training or "size" in self.state else 0
         seeds = rng.branch(checks.integer("seed", seed, 0, 2**128), "evaluation")
         draws = seeds.generate_state(2 * episodes).reshape(-1, 2).tolist()
-        agents = self._team_size(parallel(env), size, num_agents, draws[0][0] >> 1)
+        agents = self._team_size(env, size, num_agents, draws[0][0] >> 1)
         player = self.player()
         player.stream(seeds)
         player.state.setdefault("size", np.array(agents))
-        player.prepare(env)
+        player.set_up(env)
         return player, [Start(agents, _HELD_OUT + number, seed >> 1) for seed, number in draws]
 
     def _team_size(self, env: ParallelEnv, size: int, asked: int | None, seed: int) -> int:
@@ -162,3 +209,9 @@ class TeamLearner(Learner):
                 f"{'' if can_grow(env) else ', in an environment made with that many'}."
             )
         return agents
+
+
+def _undisturbed(env: ParallelEnv, steps: Iterator[Step]) -> Iterator[Step]:
+    """The episode's end stays in view, and later training meets the episodes that it would have."""
+    with exclusive(env), nullcontext() if has_streams(env) else preserved(env):
+        yield from steps
