@@ -1,5 +1,6 @@
 """Q-learners on the token grid in one compiled loop, over the kernels that `step` uses."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -7,8 +8,8 @@ import numpy as np
 from isl_envs import protocols
 from isl_envs.agents.tabular.kernels import Tables, Turn, choose, update
 from isl_envs.agents.tabular.model import Model, follow_plans, record
-from isl_envs.agents.team import Episodes
-from isl_envs.arrays import Floats
+from isl_envs.agents.team import Episodes, Start
+from isl_envs.arrays import Array, Floats
 from isl_envs.grid import kernels as rules
 from isl_envs.grid.kernels import ACTIONS, LIVE, Grid
 from isl_envs.jit import kernel
@@ -29,26 +30,46 @@ class FusedEpisodes(Episodes):
     @property
     def round_steps(self) -> int:
         world = self.env.world
-        agents = min(self.size + len(world.grid.join_steps), len(self.env.possible_agents))
+        agents = min(self.size + len(world.grid.join_steps), protocols.max_agents(self.env))
         return int(agents * world.horizon)
 
     def advance(self, rounds: int) -> Floats:
         learner, world, size = self.learner, self.env.world, self.size
-        rounds = min(rounds, world.prepare(size, self.round))
-        rules.reset(world.grid, size)
-        model = learner.begin_round(learner.turn.members[:size], world.grid.cells[0, :size])
-        if model:  # plans are made between rounds
-            rounds = 1
-        rows = np.empty((rounds, 3))
-        epsilons = learner.exploration(self.round, rounds)
-        _play(world.grid, world.horizon, learner.tables, learner.turn, model, epsilons, rows)
-
+        with self.own_chance():
+            rounds = min(rounds, world.prepare(size, self.round))
+            rules.reset(world.grid, size)
+            rows = _rounds(world, learner, learner.exploration(self.round, rounds), True, True)
         learner.end_round(world.horizon)
         rows[:, 2] += learner.state["agent_steps"]
         learner.state["agent_steps"][()] = rows[-1, 2]
-        world.episode = self.round = self.round + rounds
+        world.episode = self.round = self.round + len(rows)
         self.env.agents = []
         return rows
+
+
+def fused_scores(world: Any, learner: "QLearners", starts: Sequence[Start], greedy: bool) -> Floats:
+    """What `TeamLearner.scores` gives, exactly."""
+    epsilons = np.full(len(starts), 0.0 if greedy else learner.exploration(learner.last_round, 1))
+    alike = len(world.grid.starts) and not world.settings.change_every
+    scores: list[float] = []
+    while len(scores) < len(starts):
+        start = starts[len(scores)]
+        world.reset(start.seed, {"num_agents": start.agents, "episode": start.episode})
+        rest = epsilons[len(scores) :] if alike else epsilons[:1]
+        scores += _rounds(world, learner, rest, False, not greedy)[:, 0].tolist()
+    return np.array(scores)
+
+
+def _rounds(
+    world: Any, learner: "QLearners", epsilons: Floats, learn: bool, explore: bool
+) -> Floats:
+    """From a grid that has just been reset, play up to a round for each epsilon."""
+    grid, turn, size = world.grid, learner.turn, world.grid.clock[LIVE]
+    model, guided = learner.begin_round(turn.members[:size], grid.cells[0, :size])
+    rows = np.empty((1 if model else len(epsilons), 3))  # plans are made between rounds
+    how = learn, guided, explore
+    _play(grid, world.horizon, learner.tables, turn, turn.actions[None], model, how, epsilons, rows)
+    return rows
 
 
 @kernel(allocates=False)
@@ -57,13 +78,15 @@ def _play(
     horizon: int,
     tables: Tables,
     turn: Turn,
+    actions: Array,
     model: Model | None,
+    how: tuple[bool, bool, bool],
     epsilons: Floats,
     rows: Floats,
 ) -> None:
-    """Play a round for each row, from a grid that has just been reset."""
+    """Play a round for each row. `actions` views those of the turn as [copy, agent]."""
     size, cells, rewards = grid.clock[LIVE], grid.cells[0], grid.rewards[0]
-    actions, agent_steps = turn.actions.reshape(1, -1), 0
+    (learn, guided, explore), agent_steps = how, 0
     for round_ in range(len(rows)):
         if round_:
             rules.reset(grid, size)
@@ -74,12 +97,13 @@ def _play(
             for agent in range(live):
                 turn.states[agent] = cells[agent]
             choose(tables, turn, live, ACTIONS, epsilons[round_])
-            if model is not None:
-                follow_plans(model, turn, live, step, True, tables.stream)
+            if model is not None and guided:
+                follow_plans(model, turn, live, step, explore, tables.stream)
             rules.step(grid, actions, horizon)
-            update(tables, turn, live, ACTIONS, rewards, cells, None)
-            if model is not None:
-                record(model, turn, live, rewards, cells)
+            if learn:
+                update(tables, turn, live, ACTIONS, rewards, cells, None)
+                if model is not None:
+                    record(model, turn, live, rewards, cells)
             agent_steps += live
         rules.collected(grid, rows[round_, :1])
         rows[round_, 1], rows[round_, 2] = size, agent_steps

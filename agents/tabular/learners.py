@@ -1,22 +1,24 @@
 """Independent tabular Q-learners."""
 
+import copy
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from pettingzoo import ParallelEnv
 
-from isl_envs import checks, rng
+from isl_envs import checks, protocols, rng
 from isl_envs.agents.base import Population, SocialRule
 from isl_envs.agents.state import Stored, blank, check
-from isl_envs.agents.tabular.fused import FusedEpisodes, can_fuse
+from isl_envs.agents.tabular.fused import FusedEpisodes, can_fuse, fused_scores
 from isl_envs.agents.tabular.kernels import Tables, Turn, choose, update
-from isl_envs.agents.tabular.model import Model, follow_plans, record
-from isl_envs.agents.tabular.planner import Planner
+from isl_envs.agents.tabular.model import Model, follow_plans, record, record_ends
+from isl_envs.agents.tabular.planner import NO_ACTION, Planner
 from isl_envs.agents.tabular.social import RULES
 from isl_envs.agents.tabular.spaces import Indices
-from isl_envs.agents.team import ByAgent, Episodes, Step, TeamLearner
+from isl_envs.agents.team import ByAgent, Episodes, Start, Step, TeamLearner
 from isl_envs.arrays import Array, Floats
 
 _TABLES = {
@@ -27,21 +29,32 @@ _TABLES = {
 
 @dataclass(kw_only=True, eq=False)
 class QLearners(TeamLearner):
-    """Each agent learns a table of its own. The defaults are the paper's."""
+    """Each agent learns a table of its own. The defaults are the paper's.
+
+    Args:
+        alpha: The learning rate.
+        gamma: The discount.
+        epsilon: The chance of a random action.
+        epsilon_decay: The factor by which `epsilon` shrinks in each round.
+        initial_q: Tables start uniformly random below this value.
+        social: How a newcomer learns from the members that have its spaces: "equation2", "best",
+            "random", "none", or a function of its table, theirs, their returns and a generator.
+        planning: Whether members pool their experience in a model, and plan routes in it, where a
+            state pays once an episode. The result's `metrics["planning"]` says if they still did.
+        revisions: With `planning`, how many members try for better routes in each round.
+    """
+
+    scratch = ("tables", "turn", "_indices", "_planner", "_model", "_training")
+    _training = False  # and so in the copies that are evaluated
 
     alpha: float = 0.5
     gamma: float = 0.9
     epsilon: float = 0.2
     epsilon_decay: float = 1.0
-    """The factor by which `epsilon` shrinks in each round."""
     initial_q: float = 0.0
-    """Tables start uniformly random below this value."""
     social: str | SocialRule = "equation2"
-    """How a newcomer learns: "equation2", "best", "random", "none", or a function."""
     planning: bool = False
-    """Whether members pool their experience, and replay it to share out the work."""
     revisions: int = 3
-    """With `planning`, how many members try for better routes in each round."""
 
     def __post_init__(self) -> None:
         for name in ("alpha", "gamma", "epsilon", "epsilon_decay"):
@@ -57,6 +70,9 @@ class QLearners(TeamLearner):
         """The strongest settings that we have, for any layout and any number of agents.
 
         Newcomers learn from the shared model. Copying a table as well gains nothing.
+
+        Args:
+            changes: Any settings of `QLearners`, in place of the tuned ones.
         """
         tuned = {"planning": True, "epsilon_decay": 0.997, "initial_q": 1e-3, "social": "none"}
         return checks.build(cls, tuned | changes)
@@ -69,8 +85,27 @@ class QLearners(TeamLearner):
 
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
         self.__post_init__()  # settings may have been assigned since
-        fused = type(self) is QLearners and can_fuse(env)
-        return (FusedEpisodes if fused else Episodes)(env, self, seed)
+        self._training = True
+        population = (FusedEpisodes if self._fuses(env) else Episodes)(env, self, seed)
+        population.resumable = type(self) is QLearners and protocols.has_batch(env)
+        return population
+
+    def player(self) -> Self:
+        if type(self) is not QLearners:
+            return self.copy()
+        rest = copy.copy(self)  # acting only reads the tables, and they may take gigabytes
+        rest.state = {name: array for name, array in self.state.items() if name != "q"}
+        player = rest.copy()
+        player.state = self.state | player.state
+        return player
+
+    def scores(self, env: ParallelEnv, starts: Sequence[Start], greedy: bool) -> Floats:
+        if self._fuses(env):
+            return fused_scores(env.world, self, starts, greedy)
+        return super().scores(env, starts, greedy)
+
+    def metrics(self) -> dict[str, float]:
+        return {"planning": bool(self._planner and self._planner.proven)} if self.planning else {}
 
     def prepare(self, env: ParallelEnv) -> None:
         self._indices = Indices(env)
@@ -93,17 +128,28 @@ class QLearners(TeamLearner):
         state["returns"] = np.pad(returns, (0, roster - len(returns)))
         self.tables = Tables(state["q"], state["returns"], state["stream"], self.alpha, self.gamma)
         self.turn = Turn.for_agents(roster, actions)
-        self._planner = Planner(state, shape) if self.planning else None
+        plans = self.planning and actions < NO_ACTION
+        pays_once = bool(getattr(env, "metadata", {}).get("pays_once"))
+        self._planner = Planner(state, shape, pays_once) if plans else None
+        self._most = protocols.max_agents(env)
 
     def check_growth(self) -> None:
-        if self.social == "equation2" and self.size < 3:
-            raise ValueError("Equation 2 needs three models: set initial_agents to at least 3.")
+        kinds = self._indices.kinds[: self._most]
+        for kind in np.unique(kinds[self.size :]) if self.social == "equation2" else ():
+            if np.count_nonzero(kinds[: self.size] == kind) < 3:
+                raise ValueError(
+                    "Equation 2 needs three models with the newcomer's spaces: set initial_agents "
+                    "to at least 3 of each kind, or choose another rule, such as social='best'."
+                )
 
     def welcome(self, newcomer: int) -> None:
         q, rule = self.tables.q, self.social if callable(self.social) else RULES[self.social]
-        members = q[:newcomer]
+        alike = self._indices.kinds[:newcomer] == self._indices.kinds[newcomer]
+        if not alike.any():
+            return
+        members = q[:newcomer] if alike.all() else q[:newcomer][alike]
         members.flags.writeable = False
-        returns = self.tables.returns[:newcomer].copy()
+        returns = self.tables.returns[:newcomer][alike]
         table = rule(q[newcomer].copy(), members, returns, rng.generator(self.tables.stream))
         if np.shape(table) != q.shape[1:] or not np.isfinite(table).all():
             raise ValueError(f"A social rule must return a finite table of shape {q.shape[1:]}.")
@@ -113,13 +159,14 @@ class QLearners(TeamLearner):
         """Epsilon in each of some rounds."""
         return self.epsilon * self.epsilon_decay ** np.arange(first_round, first_round + rounds)
 
-    def begin_round(self, members: Array, states: Array) -> Model | None:
-        """Make plans for a round, and return the model if it is to guide that round."""
+    def begin_round(self, members: Array, states: Array) -> tuple[Model | None, bool]:
+        """Make plans. Return the model if it still learns, and whether it guides this round."""
         self.tables.returns[:] = 0
         if not (self._planner and self._planner.trusted):
-            return None
-        self._planner.plan(members, states, self.revisions)
-        return self._planner.model
+            return None, False
+        if guides := self._planner.proven and not (self._training and self._planner.tables_turn):
+            self._planner.plan(members, states, self.revisions)
+        return self._planner.model, guides
 
     def end_round(self, steps: int) -> None:
         if self._planner and self._planner.trusted:
@@ -127,43 +174,51 @@ class QLearners(TeamLearner):
 
     def begin(self, observations: ByAgent, episode: int) -> None:
         self._step, self._epsilon = 0, float(self.exploration(episode, 1)[0])
-        agents = self._look(observations)
-        self._model = self.begin_round(self.turn.members[:agents], self.turn.states[:agents])
+        agents, turn = self._look(observations), self.turn
+        self._model, self._guided = self.begin_round(turn.members[:agents], turn.states[:agents])
 
     def act(self, observations: ByAgent, greedy: bool) -> ByAgent:
         tables, turn, agents = self.tables, self.turn, self._look(observations)
         choose(tables, turn, agents, tables.q.shape[2], 0.0 if greedy else self._epsilon)
-        if self._model:
+        if self._model and self._guided:
             follow_plans(self._model, turn, agents, self._step, not greedy, tables.stream)
         self._step += 1
-        return self._indices.actions(observations, turn.actions[:agents])
+        return self._indices.actions(turn.actions[:agents])
 
     def learn(self, step: Step) -> None:
-        tables, turn, agents = self.tables, self.turn, step.observations
-        rewards = np.fromiter(map(step.rewards.__getitem__, agents), float)
-        if not np.isfinite(rewards).all():
-            raise ValueError(f"Rewards must be finite, not {rewards[~np.isfinite(rewards)][0]}.")
-        reached = self._indices.states(agents, step.next_observations)
-        ended = np.fromiter(map(step.terminations.__getitem__, agents), bool)
-        update(tables, turn, len(agents), tables.q.shape[2], rewards, reached, ended)
+        tables, turn, indices = self.tables, self.turn, self._indices
+        rewards, ended = indices.rewards(step.rewards), None
+        if not math.isfinite(rewards.sum()):
+            raise ValueError(f"Rewards must be finite, not {rewards[~np.isfinite(rewards)]}.")
+        if any(step.terminations.values()):
+            ended = np.fromiter(indices.in_order(step.terminations, False), bool)
+        reached = indices.reached(step, ended)
+        update(tables, turn, len(rewards), tables.q.shape[2], rewards, reached, ended)
         if self._model:
-            record(self._model, turn, len(agents), rewards, reached)
-            self._model.votes[reached[ended]] |= 1  # nothing is left to try after the end
+            record(self._model, turn, len(rewards), rewards, reached)
+            if ended is not None:
+                record_ends(self._model, rewards, reached, ended)
 
     def end(self) -> None:
         self.end_round(self._step)
 
+    def _fuses(self, env: Any) -> bool:
+        return type(self) is QLearners and can_fuse(env)
+
     def _look(self, observations: ByAgent) -> int:
-        agents = len(observations)
-        self.turn.members[:agents] = self._indices.members(observations)
-        self.turn.states[:agents] = self._indices.states(observations, observations)
-        return agents
+        agents, indices = list(observations), self._indices
+        if agents != indices.agents:
+            self.turn.members[: len(agents)] = indices.select(agents)
+        self.turn.states[: len(agents)] = indices.states(observations.values())
+        return len(agents)
 
     def _extended(self, q: Floats, roster: int) -> Floats:
         """The tables so far, and a fresh one for each further agent of the roster."""
-        shape = (max(roster - len(q), 0), *q.shape[1:])
-        fresh = np.zeros(shape)
-        if self.initial_q and shape[0]:
+        if len(q) >= roster:
+            return q
+        tables = np.zeros((roster, *q.shape[1:]))
+        tables[: len(q)], fresh = q, tables[len(q) :]
+        if self.initial_q:
             rng.generator(self.state["stream"]).random(out=fresh)
             fresh *= self.initial_q
-        return np.concatenate([q, fresh], dtype=float) if len(q) else fresh
+        return tables

@@ -14,6 +14,7 @@ from isl_envs.arrays import Array, Bools, Floats, Ints
 from isl_envs.jit import kernel
 
 ERROR, AMOUNT, NEW = range(3)
+PAID_AGAIN, SLIPS, STREAK = range(3)
 _MOST_VOTES = 16
 
 
@@ -35,6 +36,9 @@ class Model(NamedTuple):
     """[2, action]: how often an untried action found a new state, and how often it was tried."""
     totals: Floats
     """This episode's error in predicting rewards, their amount, and how much was new."""
+    evidence: Floats
+    """The most that a state has paid a second time, this episode's moves that led somewhere
+    unexpected, and the rewarded episodes since the model was last wrong."""
     policies: Array
     """[member, step, state]: the action that a member's plan takes."""
     leaders: Ints
@@ -100,8 +104,17 @@ def record(model: Model, turn: Turn, agents: int, rewards: Floats, reached: Arra
             model.totals[NEW] += 1
         if first:
             model.rewards[state] = paid
+        else:
+            model.evidence[PAID_AGAIN] = max(model.evidence[PAID_AGAIN], abs(paid))
         model.known[state] = model.reached[state] = True
         model.paid[state] = 0.0
+
+
+def record_ends(model: Model, rewards: Floats, reached: Array, ended: Bools) -> None:
+    """Pool the terminations of a step."""
+    model.votes[reached[ended]] |= 1  # nothing is left to try after the end
+    if not ended.all():  # nobody can try such a goal twice, and it may well pay the others too
+        model.evidence[PAID_AGAIN] = rewards[ended].max(initial=model.evidence[PAID_AGAIN])
 
 
 @kernel(allocates=False, forceinline=True)
@@ -114,7 +127,9 @@ def _vote(model: Model, state: int, action: int, successor: int) -> None:
         model.totals[NEW] += 1
     if votes > 0 and model.successors[state, action] == successor:
         model.votes[state, action] = min(votes + 1, _MOST_VOTES)
-    elif votes > 1:
+        return
+    model.evidence[SLIPS] += votes > 0
+    if votes > 1:
         model.votes[state, action] = votes - 1
     else:
         model.successors[state, action], model.votes[state, action] = successor, 1

@@ -5,12 +5,14 @@ import numpy as np
 from isl_envs import checks, rng
 from isl_envs.agents.state import Stored, blank, check
 from isl_envs.agents.tabular import model as kernels
-from isl_envs.agents.tabular.model import AMOUNT, ERROR, NEW, Model
+from isl_envs.agents.tabular.model import AMOUNT, ERROR, NEW, PAID_AGAIN, SLIPS, STREAK, Model
 from isl_envs.arrays import Array, Bools, Floats
 
 NO_ACTION = 255
 _TOLERANCE = 0.1  # the share of a round's rewards that the model may get wrong
 _DOUBT_DECAY, _DOUBT_LIMIT = 0.85, 3.0  # four mispredicted rounds in a row, or many close together
+_PROOF = 30  # rewarded rounds that the model must get right, in a game without "pays_once"
+_TABLES_EVERY = 3  # rounds, in such a game
 _OPTIMISM = 0.5  # what an unexplored state promises, as a share of the largest reward
 _REVISIT = 1e-6  # empty states are worth a look, in case that changes
 
@@ -22,6 +24,7 @@ _EXPERIENCE = {  # in the order of a `Model`
     "paid": Stored(float, ("states",)),
     "finds": Stored(float, (2, "actions")),
     "tally": Stored(float, (3,)),
+    "evidence": Stored(float, (3,), low=0),
 }
 _COUNTERS = {"doubt": Stored(float), "horizon": Stored(np.int64, low=0)}
 _PLANS = {
@@ -38,15 +41,19 @@ class Planner:
     Its arrays live in the learner's `state`, so that they are saved with it.
     """
 
-    def __init__(self, state: dict[str, Array], shape: tuple[int, int, int]) -> None:
+    def __init__(
+        self, state: dict[str, Array], shape: tuple[int, int, int], pays_once: bool
+    ) -> None:
         members, states, actions = shape
-        if actions >= NO_ACTION:
-            raise ValueError(f"planning takes under {NO_ACTION} actions; set planning=False.")
-        self._state = state
-        if "successors" not in state:
-            state.update(blank(_EXPERIENCE | _COUNTERS, states=states, actions=actions))
-            state["successors"][:] = np.arange(states)[:, None]
-        check(state, _EXPERIENCE | _COUNTERS, states=states, actions=actions)
+        self._state, self._pays_once = state, pays_once
+        layout = _EXPERIENCE | _COUNTERS
+        if "evidence" not in state:
+            state.update(blank(layout, states=states, actions=actions) | state)
+            if state["seen"].any():  # release 0.1 kept no evidence, and trusted its plans
+                state["evidence"][STREAK] = _PROOF
+            else:
+                state["successors"][:] = np.arange(states)[:, None]
+        check(state, layout, states=states, actions=actions)
         self._make_room(members)
 
     @property
@@ -54,18 +61,33 @@ class Planner:
         """False for good once rewards keep defying the model. The tables then act alone."""
         return bool(self._state["doubt"] < _DOUBT_LIMIT)
 
+    @property
+    def proven(self) -> bool:
+        """Whether plans are followed. If not, a trusted model learns from the tables' play."""
+        return self.trusted and (self._pays_once or bool(self.model.evidence[STREAK] >= _PROOF))
+
+    @property
+    def tables_turn(self) -> bool:
+        """Plans keep agents apart, so only the tables can find a reward for acting together."""
+        return not (self._pays_once or self.model.evidence[STREAK] % _TABLES_EVERY)
+
     def review(self, steps: int) -> None:
         """Close a round. After a misprediction, each state not just seen needs a new look."""
-        model = self.model
-        mispredicted = model.totals[ERROR] > _TOLERANCE * model.totals[AMOUNT]
-        self._state["doubt"][()] = _DOUBT_DECAY * self._state["doubt"] + mispredicted
+        model, state, largest = self.model, self._state, np.abs(self.model.rewards).max()
+        mispredicted = (
+            model.totals[ERROR] > _TOLERANCE * model.totals[AMOUNT]
+            or model.evidence[PAID_AGAIN] > _TOLERANCE * largest
+        )
+        state["doubt"][()] = _DOUBT_DECAY * state["doubt"] + mispredicted
+        wrong, paid = mispredicted or model.evidence[SLIPS], model.totals[AMOUNT] > 0
+        model.evidence[[SLIPS, STREAK]] = 0, 0 if wrong else model.evidence[STREAK] + paid
         if mispredicted:
             model.known[:] = model.reached
         if mispredicted or model.totals[NEW]:
             model.leaders[:] = -1
         model.totals[:], model.reached[:] = 0, False
-        if steps > self._state["horizon"]:  # the horizon is learned too
-            self._state["horizon"][()] = steps
+        if steps > state["horizon"]:  # the horizon is learned too
+            state["horizon"][()] = steps
             self._make_room(len(model.leaders))
 
     def plan(self, members: Array, starts: Array, revisions: int) -> None:
@@ -73,7 +95,9 @@ class Planner:
         model, state = self.model, self._state
         if not state["horizon"]:
             return
-        if np.any((state["starts"][members] != starts) & (model.leaders[members] >= 0)):
+        planned = model.leaders[members] >= 0
+        absent = np.count_nonzero(model.leaders >= 0) > np.count_nonzero(planned)
+        if absent or np.any((state["starts"][members] != starts) & planned):
             model.leaders[:] = -1
         state["starts"][members] = starts
         state["routes"][model.leaders < 0] = False
@@ -156,11 +180,9 @@ class Planner:
         """Plans that do not fit the roster or the horizon are dropped, and made again."""
         state = self._state
         horizon, states = int(state["horizon"]), len(state["seen"])
-        if np.shape(state.get("policies")) != (members, horizon, states):
-            checks.fits_in_memory(
-                f"planning for {members:,} agents, {horizon:,} steps and {states:,} states",
-                members * (horizon + 1) * states,
-            )
+        if members * (horizon + 1) * states > checks.MAX_BYTES:  # the tables need no such room
+            state["doubt"][()], horizon = _DOUBT_LIMIT, 0
+        if "policies" not in state or state["policies"].shape != (members, horizon, states):
             state.update(blank(_PLANS, members=members, horizon=horizon, states=states))
             state["leaders"][:] = -1
         check(state, _PLANS, states=states)

@@ -1,66 +1,145 @@
 """From a `ParallelEnv`'s agents, observations and actions to a table's indices, and back."""
 
 import math
+import struct
+from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from isl_envs import protocols
-from isl_envs.agents.team import ByAgent
-from isl_envs.arrays import Array
+from isl_envs import checks, protocols
+from isl_envs.agents.episodes import ByAgent, Step
+from isl_envs.arrays import Array, Bools
+
+_WAYS_OUT = {
+    "observations": "On the token grid, use observation='cell'. Elsewhere, wrap the environment to "
+    "give such observations, or use a neural learner such as IPPO or PPO.",
+    "actions": "Use a neural learner such as IPPO or PPO.",
+}
+
+
+class Numbering:
+    """Numbers the values of a finite space from 0, with its first number as the leading digit."""
+
+    def __init__(self, space: spaces.Space[Any], role: str) -> None:
+        self.space, self._digits = space, _digits(space, role)
+        self.count = math.prod(map(len, self._digits))
+        self.plain = isinstance(space, spaces.Discrete) and space.start == 0
+
+    def number(self, value: Any) -> int:
+        number = 0
+        for digit, allowed in zip(_flat(self.space, value), self._digits, strict=True):
+            number = number * len(allowed) + allowed.index(digit)
+        return number
+
+    def value(self, number: int) -> Any:
+        """A number past the last goes round again, as tables have the most actions of any agent."""
+        digits = []
+        for allowed in reversed(self._digits):
+            number, place = divmod(number, len(allowed))
+            digits.append(allowed[place])
+        return _built(self.space, reversed(digits))
 
 
 class Indices:
+    """Converts whole teams. Most steps have the agents of the last, which makes that quick."""
+
     def __init__(self, env: ParallelEnv) -> None:
-        roster = list(getattr(env, "possible_agents", ()))
-        if not roster:
-            raise ValueError("QLearners need an environment that lists its possible_agents.")
+        self._roster = list(env.possible_agents)
         # A fused form's agents are all alike, and making a space for each of thousands is slow.
-        asked = roster[:1] if protocols.has_batch(env) else roster
-        digits = {agent: _digits(env.observation_space(agent)) for agent in asked}
-        choices = {agent: _choices(env.action_space(agent)) for agent in asked}
-        self._members = {agent: i for i, agent in enumerate(roster)}
-        self._digits = dict.fromkeys(roster, digits[roster[0]]) | digits
-        self._choices = dict.fromkeys(roster, choices[roster[0]]) | choices
-        states = max(math.prod(map(len, ranges)) for ranges in digits.values())
-        self.shape = len(roster), states, max(map(len, choices.values()))
-        self._plain = all(ranges == [range(states)] for ranges in digits.values()) and all(
-            isinstance(env.observation_space(agent), spaces.Discrete) for agent in asked
-        )
-        self._alike = set(choices.values()) == {range(self.shape[2])}
+        asked = self._roster[:1] if protocols.has_batch(env) else self._roster
+        found: list[tuple[spaces.Space[Any], ...]] = []
+        self.kinds = np.zeros(len(self._roster), int)
+        """[member]: equal for members with the same spaces."""
+        for member, agent in enumerate(asked):
+            pair = env.observation_space(agent), env.action_space(agent)
+            if pair not in found:
+                found.append(pair)
+            self.kinds[member] = found.index(pair)
+        self._states = [Numbering(pair[0], "observations") for pair in found]
+        self._actions = [Numbering(pair[1], "actions") for pair in found]
+        states, actions = (max(n.count for n in each) for each in (self._states, self._actions))
+        self.shape = len(self._roster), states, actions
+        if math.prod(self.shape) > checks.MAX_INTEGER:
+            raise ValueError(
+                f"Q-tables cannot hold the 10^{math.log10(states * actions):.0f} pairs of "
+                f"{found[0][0]} and {found[0][1]}. {_WAYS_OUT['actions']}"
+            )
+        self._plain_states = all(n.plain and n.count == states for n in self._states)
+        self._plain_actions = all(n.plain and n.count == actions for n in self._actions)
+        self.agents: list[Any] = []
 
-    def members(self, agents: ByAgent) -> list[int]:
-        return list(map(self._members.__getitem__, agents))
-
-    def states(self, agents: ByAgent, observations: ByAgent) -> Array:
-        if self._plain:
-            states = np.array(list(map(observations.__getitem__, agents)))
-            valid = states.ndim == 1 and states.dtype.kind in "iu"
-            if valid and states.astype(np.uint64).max() < self.shape[1]:
-                return states.astype(np.uint32)
-        return np.array([self._state(agent, observations[agent]) for agent in agents], np.uint32)
-
-    def actions(self, agents: ByAgent, columns: Array) -> ByAgent:
-        """An agent with fewer actions than the table has columns goes round them again."""
-        chosen = dict(zip(agents, columns.tolist(), strict=False))
-        if self._alike:
-            return chosen
-        return {a: self._choices[a][i % len(self._choices[a])] for a, i in chosen.items()}
-
-    def _state(self, agent: Any, observation: Any) -> int:
-        state = 0
+    def select(self, agents: list[Any]) -> list[int]:
+        """Set whom the other methods deal with, and return their places in the roster."""
         try:
-            for digit, allowed in zip(_flatten(observation), self._digits[agent], strict=True):
-                state = state * len(allowed) + allowed.index(digit)
+            members = list(map(self._places.__getitem__, agents))
+        except KeyError as error:
+            raise ValueError(f"The agent {error} is not among possible_agents.") from None
+        self.agents, self._blank = agents, dict.fromkeys(agents)
+        self._kinds: list[int] = self.kinds[members].tolist()
+        return members
+
+    def in_order(self, values: ByAgent, missing: Any) -> Iterable[Any]:
+        if list(values) == self.agents:
+            return values.values()
+        return [values.get(agent, missing) for agent in self.agents]
+
+    def states(self, observations: Iterable[Any]) -> Array:
+        if self._plain_states:
+            try:
+                if (states := self._packed("I", observations)).max() < self.shape[1]:
+                    return states
+            except (struct.error, TypeError):
+                pass
+        return np.array(list(map(self._state, self.agents, self._kinds, observations)), np.uint32)
+
+    def reached(self, step: Step, ended: Bools | None) -> Array:
+        """The next states. An agent that is gone may be given none, or one outside its space."""
+        try:
+            return self.states(self.in_order(step.next_observations, None))
         except ValueError:
-            raise ValueError(f"{agent} observed {observation!r}, outside its space.") from None
-        return state
+            last = step.observations | step.next_observations
+            for i in () if ended is None else np.flatnonzero(ended):
+                last[self.agents[i]] = step.observations[self.agents[i]]
+            return self.states(self.in_order(last, None))
+
+    def rewards(self, rewards: ByAgent) -> Array:
+        try:
+            return self._packed("d", self.in_order(rewards, 0.0))
+        except struct.error:
+            raise ValueError(f"Each agent's reward must be one number, not {rewards}.") from None
+
+    def actions(self, columns: Array) -> ByAgent:
+        chosen = columns.tolist()
+        if not self._plain_actions:
+            chosen = [self._actions[k].value(n) for k, n in zip(self._kinds, chosen, strict=True)]
+        actions = self._blank.copy()  # quicker than a new dict, which has to grow
+        actions.update(zip(self.agents, chosen, strict=True))
+        return actions
+
+    @cached_property
+    def _places(self) -> dict[Any, int]:
+        return {agent: member for member, agent in enumerate(self._roster)}
+
+    def _packed(self, code: str, values: Iterable[Any]) -> Array:
+        """Quicker than NumPy, and it takes no fraction for an integer."""
+        packed = np.empty(len(self.agents), code)
+        struct.pack_into(f"{len(packed)}{code}", packed.data, 0, *values)
+        return packed
+
+    def _state(self, agent: Any, kind: int, observation: Any) -> int:
+        try:
+            return self._states[kind].number(observation)
+        except (LookupError, TypeError, ValueError):
+            space = self._states[kind].space
+            raise ValueError(f"{agent} observed {observation!r}, outside {space}.") from None
 
 
-def _digits(space: spaces.Space[Any]) -> list[range]:
-    """The values that each number of an observation can take."""
+def _digits(space: spaces.Space[Any], role: str) -> list[range]:
+    """The values that each number can take."""
     match space:
         case spaces.Discrete():
             return [range(space.start, space.start + space.n)]
@@ -68,22 +147,38 @@ def _digits(space: spaces.Space[Any]) -> list[range]:
             return [range(a, a + n) for a, n in zip(space.start.flat, space.nvec.flat, strict=True)]
         case spaces.MultiBinary():
             return [range(2)] * math.prod(space.shape)
-        case spaces.Tuple():
-            return [digit for part in space for digit in _digits(part)]
+        case spaces.Box() if np.dtype(space.dtype).kind in "iub" and space.is_bounded():
+            bounds = zip(space.low.flat, space.high.flat, strict=True)
+            if (space.high.astype(float) - space.low).max() < checks.MAX_INTEGER:
+                return [range(int(low), int(high) + 1) for low, high in bounds]
+        case spaces.Dict() if "action_mask" in space.spaces:
+            raise ValueError(
+                "QLearners do not heed an action_mask. Wrap the environment so that it allows "
+                "every action, and leaves the mask out."
+            )
+        case spaces.Tuple() | spaces.Dict():
+            return [digit for part in _parts(space).values() for digit in _digits(part, role)]
     raise ValueError(
-        "QLearners need observations that are Discrete, MultiDiscrete, MultiBinary or a Tuple of "
-        f"those, not {space}. On the token grid, use observation='cell'."
+        f"QLearners need {role} that are Discrete, MultiDiscrete, MultiBinary, a bounded Box of "
+        f"integers, or a Tuple or Dict of those, not {space}. {_WAYS_OUT[role]}"
     )
 
 
-def _choices(space: spaces.Space[Any]) -> range:
-    if not isinstance(space, spaces.Discrete):
-        raise ValueError(f"QLearners need Discrete actions, not {space}.")
-    return _digits(space)[0]
+def _parts(space: Any) -> dict[Any, spaces.Space[Any]]:
+    return dict(enumerate(space) if isinstance(space, spaces.Tuple) else space.items())
 
 
-def _flatten(observation: Any) -> list[Any]:
-    if isinstance(observation, tuple):
-        return [digit for part in observation for digit in _flatten(part)]
-    digits: list[Any] = np.ravel(observation).tolist()
+def _flat(space: spaces.Space[Any], value: Any) -> list[Any]:
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        return [digit for key, part in _parts(space).items() for digit in _flat(part, value[key])]
+    digits: list[Any] = np.ravel(value).tolist()
     return digits
+
+
+def _built(space: spaces.Space[Any], digits: Iterator[int]) -> Any:
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        parts = {key: _built(part, digits) for key, part in _parts(space).items()}
+        return tuple(parts.values()) if isinstance(space, spaces.Tuple) else parts
+    if not space.shape:
+        return next(digits)
+    return np.fromiter(digits, space.dtype, math.prod(space.shape)).reshape(space.shape)
