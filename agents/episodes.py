@@ -116,6 +116,9 @@ class Episodes(Population):
         steps = int(self.learner.state["agent_steps"])
         return {"population": self.size, "agent_steps": steps, **self.learner.metrics()}
 
+    def next_start(self) -> Start:
+        return Start(self.size, self.round)
+
     @contextmanager
     def own_chance(self) -> Iterator[None]:
         """Between rounds, the learner holds the environment's random state, if it can be had.
@@ -132,7 +135,7 @@ class Episodes(Population):
 
     def _learning_episode(self) -> Iterator[Step]:
         learner, state = self.learner, self.learner.state
-        steps = steps_of(self.env, learner, Start(self.size, self.round), self.round, greedy=False)
+        steps = steps_of(self.env, learner, self.next_start(), self.round, greedy=False)
         for number, step in enumerate(steps):
             if not number:  # an environment that cannot grow starts as many as it likes
                 state["size"] = np.array(max(self.size, len(step.actions)))
