@@ -44,7 +44,8 @@ class TeamFamily(EpisodicFamily):
                 "env.size_argument names the argument that sets the size of the team. Leave that "
                 "argument out, and give env.max_agents and, for growth, env.initial_agents."
             )
-        most, blocks = settings.pop("max_agents"), settings.pop("blocks", None)
+        most, given = settings.pop("max_agents"), settings.pop("blocks", None)
+        blocks = (lambda n, agent: given) if isinstance(given, list) else given
         first = settings.pop("initial_agents", most)
         return growable(lambda n: make(**settings, **{argument: n}), most, first, blocks=blocks)
 
