@@ -1,4 +1,4 @@
-"""Every feature of the grid, at the usual size and at ten times the agents and cells."""
+"""Every feature of the token grid and of Deliver, at the usual size and at ten times the agents and cells."""
 
 import tempfile
 from pathlib import Path
@@ -9,11 +9,12 @@ from grid import parallel_steps, vector_steps
 from pettingzoo.utils import BaseParallelWrapper
 from timing import best_times, print_table
 
-from isl_envs import token_grid_v0
-from isl_envs.agents import QLearners
+from isl_envs import deliver_v0, token_grid_v0
+from isl_envs.agents import QLearners, ScriptedTeam
 from isl_envs.training import train
 
 SIZES = {"size": 20, "max_agents": 100}, {"size": 64, "max_agents": 1000}
+TASK_SIZES = {}, {"size": 76, "max_agents": 640, "tokens": 480}
 STEPS = 200
 
 
@@ -64,7 +65,35 @@ def per_agent_step(size):
     yield "`train`, stepwise", lambda: train(wrapped, QLearners(), rounds=10, seed=0), 500
     yield "`train`, tuned", lambda: train(env, QLearners.tuned(), rounds=100, seed=0), 5000
     learner = train(env, QLearners(), rounds=5, seed=0).learner
-    yield "`evaluate`", lambda: learner.evaluate(env), 500
+    yield "`evaluate`", lambda: learner.evaluate(env, 100), 5000
+
+
+def per_task_step(size):
+    env, steps = deliver_v0.parallel_env(**size), 128
+    batch = env.batch(16)
+    actions = np.random.default_rng(0).integers(5, size=(steps, *batch.live.shape))
+
+    def batch_steps():
+        out = batch.reset()
+        for chosen in actions:
+            batch.step(chosen, out)
+
+    vector = gym.make_vec("isl/Deliver-v0", 16, **size)
+    yield "batch of 16", batch_steps, 16 * steps
+    yield "vector of 16", vector_steps(vector, steps + 1), 16 * steps
+    yield "Gymnasium, single", single_steps(gym.make("isl/Deliver-v0", **size)), 50
+    yield "parallel", parallel_steps(env, steps), steps
+    open_team = deliver_v0.parallel_env(**size, turnover=0.002)
+    yield "parallel, turnover 0.002", lambda: open_steps(open_team), steps
+    yield "AEC", aec_steps(deliver_v0.env(**size)), steps
+    yield "fixed slots", parallel_steps(deliver_v0.fixed_slots_env(**size), steps), steps
+    yield "`ScriptedTeam().evaluate`", lambda: ScriptedTeam().evaluate(env, 4), 4 * steps
+
+
+def open_steps(env):
+    env.reset()
+    while env.agents:
+        env.step(dict.fromkeys(env.agents, 4))
 
 
 def per_call(size, folder):
@@ -91,6 +120,14 @@ def main(folder):
     header = ["Feature", "20 × 20, 100 agents", "64 × 64, 1,000 agents"]
     print_table("Grid interfaces, in ns per agent-step", header, steps.values())
     print_table("Grid calls, in ms", header, calls.values())
+
+    steps = {}
+    for size in TASK_SIZES:
+        for name, job, count in per_task_step(size):
+            cost = best_times(job, repeats=2)[0] / count / size.get("max_agents", 64)
+            steps.setdefault(name, [name]).append(f"{cost * 1e9:,.0f}")
+    header = ["Feature", "24 × 24, 64 agents", "76 × 76, 640 agents"]
+    print_table("Deliver's interfaces, in ns per agent-step", header, steps.values())
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import numpy as np
 
 from isl_envs import rng
 from isl_envs.arrays import Array, Ints
-from isl_envs.grid.observations import AGENTS, CHANNELS, TOKEN, WALL
+from isl_envs.grid.observations import AGENTS, CHANNELS, TOKEN, WALL, inlined
 from isl_envs.grid.tasks.board import STAY, offset
 from isl_envs.jit import kernel
 
@@ -45,14 +45,14 @@ def act(task: Task, observations: Array, slots: Ints, step: int, actions: Ints) 
                     actions[copy, agent], best = action, rating
 
 
-@kernel(allocates=False)
+@inlined
 def _collect(task: Task, seen: Array, action: int, key: int, step: int) -> float:
     """Keep moving: towards tokens and away from other agents, or else straight on for a while."""
     pulls = _pull(task, seen, action, TOKEN, 0.3) - 0.6 * _pull(task, seen, action, AGENTS, 0.3)
     return pulls + 0.15 * _liking(action, key, step, 4) - 9 * (action == STAY)
 
 
-@kernel(allocates=False)
+@inlined
 def _deliver(task: Task, seen: Array, action: int, key: int, step: int) -> float:
     """Carriers come to the depot from above and below, and leave its sides free as the way out."""
     down, right = offset(action)
@@ -74,7 +74,7 @@ def _deliver(task: Task, seen: Array, action: int, key: int, step: int) -> float
     return float(0.7 * _liking(action, key, step, 1) - distance - in_the_way - crowding)
 
 
-@kernel(allocates=False)
+@inlined
 def _lift(task: Task, seen: Array, action: int, key: int, step: int) -> float:
     """Gather into groups. The members of one see the same, so common coins keep them together."""
     others = round(_at(task, seen, 0, 0, AGENTS) * task.agents_per_token)
@@ -94,7 +94,7 @@ def _lift(task: Task, seen: Array, action: int, key: int, step: int) -> float:
     return float(tokens - 0.2 * agents + 0.1 * roaming - (action == STAY))
 
 
-@kernel(allocates=False)
+@inlined
 def _pull(task: Task, seen: Array, action: int, channel: int, decay: float) -> float:
     """What is in view of one kind, each the weaker the further it is from where a move leads."""
     total, (to_down, to_right) = 0.0, offset(action)
@@ -106,12 +106,12 @@ def _pull(task: Task, seen: Array, action: int, channel: int, decay: float) -> f
     return total
 
 
-@kernel(allocates=False)
+@inlined
 def _wall_across(task: Task, seen: Array, down: int, right: int) -> bool:
     return _at(task, seen, down, right, WALL) > 0 or _is_door(task, seen, down, right, 1)
 
 
-@kernel(allocates=False)
+@inlined
 def _is_door(task: Task, seen: Array, down: int, right: int, ahead: int) -> bool:
     """Whether the cell that lies `ahead` in a direction has a wall on each side."""
     row, column = ahead * down, ahead * right
@@ -119,19 +119,19 @@ def _is_door(task: Task, seen: Array, down: int, right: int, ahead: int) -> bool
     return one_side * _at(task, seen, row - right, column - down, WALL) > 0
 
 
-@kernel(allocates=False)
+@inlined
 def _liking(action: int, key: int, step: int, lasts: int) -> float:
     """A random liking for each direction, which is drawn again every few steps."""
     return _coin(key, (step + key) // lasts * 5 + action) * (action != STAY)
 
 
-@kernel(allocates=False)
+@inlined
 def _at(task: Task, seen: Array, down: int, right: int, channel: int) -> float:
     cell = (task.sight + down) * (2 * task.sight + 1) + task.sight + right
     return float(seen[cell * CHANNELS + channel])
 
 
-@kernel(allocates=False)
+@inlined
 def _coin(key: int, time: int) -> float:
     """A draw from 0 to 1 that depends on its arguments alone, so agents can toss the same coin."""
     return rng.uniform(rng.bits(np.uint64(0), key), time)

@@ -16,6 +16,9 @@ MAX_VIEW = 50
 
 _LANES = 8
 
+inlined = kernel(allocates=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+"""For what only kernels call. Without an entry for Python, it compiles sooner."""
+
 
 def bordered(tokens: Array, walls: Array, view: int, dtype: type, full: float = 1) -> Array:
     """[cell, channel]: a board without agents, and `view` cells of wall on each side."""
@@ -25,7 +28,7 @@ def bordered(tokens: Array, walls: Array, view: int, dtype: type, full: float = 
     return board.reshape(-1, CHANNELS)
 
 
-@kernel(allocates=False, forceinline=True)
+@inlined
 def window(board: Array, centre: int, width: int, view: int, scale: float, out: Array) -> None:
     """Write [row, column, channel] around a cell to the start of `out`, scaled and capped at 1."""
     if view == 2:  # as a constant, the default lets the compiler unroll the loops
@@ -34,7 +37,7 @@ def window(board: Array, centre: int, width: int, view: int, scale: float, out: 
         _rows(board, centre, width, view, scale, out)
 
 
-@kernel(allocates=False, forceinline=True)
+@inlined
 def _rows(board: Array, centre: int, width: int, view: int, scale: float, out: Array) -> None:
     length = (2 * view + 1) * CHANNELS
     for row in range(2 * view + 1):

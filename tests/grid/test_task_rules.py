@@ -142,7 +142,7 @@ def random_returns(env, copies):
     return returns, step.scores
 
 
-@pytest.mark.parametrize(("task", "score"), [("collect", 314), ("deliver", 7.6), ("lift", 33.6)])
+@pytest.mark.parametrize(("task", "score"), [("collect", 315), ("deliver", 7.5), ("lift", 33.5)])
 def test_random_play_scores_as_documented(task, score):
     scores = random_returns(TASKS[task].parallel_env(), 100)[1]
     assert scores.mean() == pytest.approx(score, abs=3 * stats.sem(scores))

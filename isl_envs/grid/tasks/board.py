@@ -6,14 +6,12 @@ import numpy as np
 
 from isl_envs import rng
 from isl_envs.arrays import Array, Bools, Floats, Ints
-from isl_envs.grid.observations import AGENTS, CHANNELS, TOKEN, WALL, window
+from isl_envs.grid.observations import AGENTS, CHANNELS, TOKEN, WALL, inlined, window
 from isl_envs.grid.tasks.maps import FULL, draw_rooms
 from isl_envs.jit import kernel
 
 UP, DOWN, LEFT, RIGHT, STAY = range(5)
 _DOWNS, _RIGHTS = np.array([-1, 1, 0, 0, 0]), np.array([0, 0, -1, 1, 0])
-
-inlined = kernel(allocates=False, forceinline=True)
 
 Fields = tuple[Any, ...]
 """A `Board` as a plain tuple, whose type Numba checks in a third of the time."""

@@ -7,7 +7,7 @@ import numpy as np
 from isl_envs import checks, rng
 from isl_envs.arrays import Array, Bools, Ints
 from isl_envs.grid.layouts import MAX_SIZE
-from isl_envs.grid.observations import WALL
+from isl_envs.grid.observations import WALL, inlined
 from isl_envs.jit import kernel
 
 FULL = 2**16 - 1
@@ -92,7 +92,7 @@ def draw_rooms(board: Array, lines: Ints, size: int, view: int, stream: rng.Stre
     for axis in range(2):
         edges[axis, 0], edges[axis, -1] = -1, size
         for wall in range(walls):
-            edges[axis, wall + 1] = lines[axis, wall, below(stream, lines[axis, wall, -1])]
+            edges[axis, wall + 1] = lines[axis, wall, _below(stream, lines[axis, wall, -1])]
     for axis in range(2):
         across, along = (width, 1) if axis == 0 else (1, width)
         for wall in range(walls):
@@ -101,9 +101,9 @@ def draw_rooms(board: Array, lines: Ints, size: int, view: int, stream: rng.Stre
                 board[first + place * along, WALL] = FULL
             for room in range(walls + 1):
                 low, high = edges[1 - axis, room] + 1, edges[1 - axis, room + 1]
-                board[first + (low + below(stream, high - low)) * along, WALL] = 0
+                board[first + (low + _below(stream, high - low)) * along, WALL] = 0
 
 
-@kernel(allocates=False)
-def below(stream: rng.Stream, count: int) -> int:
+@inlined
+def _below(stream: rng.Stream, count: int) -> int:
     return int(rng.uniform(rng.reserve(stream, 1), 0) * count)
