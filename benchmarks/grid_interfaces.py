@@ -1,4 +1,4 @@
-"""Every feature of the token grid and of Deliver, at the usual size and at ten times the agents and cells."""
+"""Every feature of the token grid and of Deliver, at the usual size and at ten times that."""
 
 import tempfile
 from pathlib import Path
