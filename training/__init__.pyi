@@ -5,6 +5,7 @@ from .loop import train as train
 from .optimize.policies import FixedSchedule as FixedSchedule
 from .progress import Progress as Progress
 from .records import Measure as Measure
+from .schedules import AutoGrow as AutoGrow
 from .schedules import Every as Every
 from .schedules import OnStagnation as OnStagnation
 from .schedules import Schedule as Schedule

@@ -15,7 +15,7 @@ from isl_envs.arrays import Array, Floats
 from isl_envs.training.meter import Meter
 from isl_envs.training.pacer import Pacer
 from isl_envs.training.progress import Progress
-from isl_envs.training.schedules import Schedule
+from isl_envs.training.schedules import REPLACE, Schedule
 
 L = TypeVar("L", bound=Learner)
 Callback = Callable[[Progress], object]
@@ -124,7 +124,12 @@ class Training(Generic[L]):
         seeds = None if checks.seed("seed", seed) is None else rng.branch(seed, purpose)
         self.population = population = self.learner.start(env, seeds)
         self.progress = Progress(self.learner, population, rounds, steps, full_history)
-        if schedule and not self.progress.rounds and population.size >= population.capacity:
+        renews = getattr(schedule, "lasting", False) and population.can_replace
+        if (
+            schedule
+            and not (self.progress.rounds or renews)
+            and population.size >= population.capacity
+        ):
             warnings.warn(
                 f"The schedule has no effect: the population starts full, at {population.size}. "
                 "Start it smaller, as with the grid's initial_agents.",
@@ -161,21 +166,27 @@ def incremental_social_learning(
     pacer: Pacer, schedule: Schedule | None, progress: Progress, pause: int
 ) -> Iterator[None]:
     """Algorithm 1. A join uses no round up. Yields after each batch; none spans a `pause`."""
-    population = progress.population
+    population, lasting = progress.population, getattr(schedule, "lasting", False)
     capacity = population.capacity if schedule else 0
-    while room := progress.room:
-        wait = schedule(progress) if schedule and population.size < capacity else None
-        if wait is None:
-            schedule, wait = None, room
-        elif type(wait) is not int or wait < 0:
-            wait = checks.integer("A schedule's answer", wait)
+    while True:
+        room = progress.room
+        asked = lasting or (room and population.size < capacity)
+        answer = schedule(progress) if schedule and asked else None
+        if answer is None:
+            schedule = None
+        elif answer != REPLACE and (type(answer) is not int or answer < 0):
+            answer = checks.integer("A schedule's answer", answer)
 
-        if wait == 0:
+        if answer == REPLACE:
+            population.replace_member()  # social learning
+        elif answer == 0 and population.size < capacity:
             population.add_member()  # social learning
             progress.since_join = 0
-        else:
-            batch = min(wait, room, pause - progress.rounds % pause)
+        elif room:
+            batch = min(answer or room, room, pause - progress.rounds % pause)
             rows = pacer.advance(batch)  # individual learning
             progress.record(rows)
             if len(rows):
                 yield
+        else:
+            return

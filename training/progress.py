@@ -96,6 +96,16 @@ class Progress:
         return min(max(rounds, steps), 1.0)
 
     @property
+    def age(self) -> float | None:
+        """As `spent`, but earlier calls count too, so it carries on when training is resumed.
+
+        It is `None` if there is no limit.
+        """
+        shares = [self.rounds / (self._first_round + self._rounds)] if self._rounds else []
+        shares += [self.agent_steps / (self._first_step + self._steps)] if self._steps else []
+        return min(max(shares), 1.0) if shares else None
+
+    @property
     def room(self) -> int:
         """How many rounds can surely be played. Only the last one may overrun the agent-steps."""
         rounds = self._first_round + (self._rounds or checks.MAX_INTEGER) - self.rounds
@@ -135,4 +145,5 @@ class Progress:
 
     def _count_from(self, first_round: int, first_step: int) -> None:
         self._first_round, self._first_step = first_round, first_step
+        self.population.last_step = first_step + self._steps if self._steps else None
         self._history = History(self.population.columns, first_round, self._thin)

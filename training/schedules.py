@@ -3,20 +3,65 @@
 A schedule is any function of the `Progress` that returns how many rounds must still pass before a
 join: 0 for a join now, or `None` for no more joins. It is asked again after at most that many
 rounds, so compiled code runs in batches and knows no schedule.
+
+It may also answer "replace", for a newcomer to take the oldest member's place now. One whose
+attribute `lasting` is true is still asked when the population is full, and after the last round.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar, Final, Literal
 
 from isl_envs import checks
 from isl_envs.training.progress import Progress
 
-__all__ = ["Every", "OnStagnation", "UntilEnough"]
+__all__ = ["AutoGrow", "Every", "OnStagnation", "UntilEnough"]
 
-Schedule = Callable[[Progress], int | None]
+REPLACE: Final = "replace"
+
+Schedule = Callable[[Progress], int | Literal["replace"] | None]
 
 _UNSEEN = math.nan, 1, -1
+
+
+@dataclass(frozen=True)
+class AutoGrow:
+    """Fit growth to the budget: each doubling of the team takes an equal share of it.
+
+    Members with their own networks are also replaced by newcomers, oldest first. That passes on
+    what each has learned, and keeps a large team's noisy gradients from undoing it.
+
+    Args:
+        start: The share of the budget after which the team begins to grow.
+        full: The share after which it is full.
+        replace: The share of the members that are replaced after each round.
+    """
+
+    lasting: ClassVar[bool] = True
+
+    start: float = 0.0
+    full: float = 0.8
+    replace: float = 1.0
+
+    def __post_init__(self) -> None:
+        checks.number("full", self.full, checks.number("start", self.start, 0, 1), 1)
+        checks.number("replace", self.replace, 0, 1)
+
+    def __call__(self, progress: Progress) -> int | Literal["replace"]:
+        if (age := progress.age) is None:
+            raise ValueError("AutoGrow needs a budget: pass agent_steps or rounds to train.")
+        population, memory = progress.population, progress.memory
+        founders = memory.setdefault("founders", progress.size)
+        if memory.setdefault("counted", progress.rounds) < progress.rounds:
+            memory["counted"] = progress.rounds
+            memory["due"] = memory.get("due", 0) % 1 + self.replace * progress.size
+        if population.can_replace and memory.get("due", 0) >= 1:
+            memory["due"] -= 1
+            return REPLACE
+        grown = 1 if age >= self.full else max(age - self.start, 0) / (self.full - self.start or 1)
+        wanted = round(founders * (population.capacity / founders) ** grown)
+        return 0 if progress.size < wanted else 1
 
 
 @dataclass(frozen=True)
