@@ -1,5 +1,7 @@
 from .base import Learner as Learner
 from .base import Population as Population
+from .deep.learners import IPPO as IPPO
+from .deep.learners import MAPPO as MAPPO
 from .optimizers import CMAES as CMAES
 from .optimizers import DifferentialEvolution as DifferentialEvolution
 from .optimizers import DualAnnealing as DualAnnealing

@@ -1,0 +1,104 @@
+"""What `IPPO` and `MAPPO` can be told, and what they choose when they are not."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from isl_envs import checks
+from isl_envs.agents.base import SocialRule
+from isl_envs.agents.deep.social import NAMES
+from isl_envs.agents.team import TeamLearner
+
+_TUNED = "learning_rate", "n_epochs", "gamma", "gae_lambda", "ent_coef"
+_GENERAL = 0.001, 4, 0.99, 0.95, 0.01
+_SHARED_ON_OUR_TASKS = 0.012, 1, 0.97, 0.9, 0.002
+_OWN_ON_OUR_TASKS = 0.003, 1, 0.95, 0.9, 0.01
+
+_INTEGERS = "n_steps", "n_envs", "batch_size", "n_epochs"
+_SHARES = "gamma", "gae_lambda", "rehearsal"
+_AMOUNTS = "learning_rate", "clip_range", "ent_coef", "vf_coef", "max_grad_norm"
+
+
+@dataclass(kw_only=True, eq=False)
+class Settings(TeamLearner):
+    """Collect, Deliver and Lift have defaults of their own, which `tuned_for` shows.
+
+    Args:
+        shared: Whether agents with the same spaces share one network, or each has its own.
+        social: How a newcomer with its own network learns from the veterans: "average" of their
+            weights, "copy" (or "random") of one, of the "best", "equation2" on the weights,
+            "distil" of their outputs, "none", or a function as for `QLearners`.
+        net_arch: The widths of the ReLU layers, which the policy and the value share.
+        network: In place of those, a function of an observation's shape and a number of outputs
+            that returns a `torch.nn.Module`. Its last output is the value.
+        device: Where torch runs the networks, such as "cuda".
+        learning_rate: Adam's step, 0.001. It falls to zero over a budget of `agent_steps`.
+        n_steps: The steps of each copy of the environment between updates.
+        n_envs: How many copies that is. The default holds 64 agents, or on our grids 512 that
+            share a network and 256 that do not.
+        batch_size: Each network's agent-steps in a minibatch. The default is a quarter of them.
+        n_epochs: The passes over each rollout, 4.
+        gamma: The discount, 0.99.
+        gae_lambda: How far advantages look ahead before they trust the critic, 0.95.
+        clip_range: How far a pass may change an action's probability, as a share of it.
+        ent_coef: The weight of the policy's entropy in the loss, 0.01.
+        vf_coef: The weight of the critic's squared error, on standardised returns.
+        max_grad_norm: The length to which each network's gradient is clipped.
+        normalize_advantage: Whether each network's advantages are standardised over a rollout.
+        rehearsal: The share of rounds that a smaller team of random members plays. Its size is
+            log-uniform from 2 to that of the whole team.
+    """
+
+    shared: bool = True
+    social: str | SocialRule = "average"
+    net_arch: Sequence[int] = (64, 64)
+    network: Callable[[tuple[int, ...], int], Any] | None = None
+    device: str = "cpu"
+    learning_rate: float | None = None
+    n_steps: int = 32
+    n_envs: int | None = None
+    batch_size: int | None = None
+    n_epochs: int | None = None
+    gamma: float | None = None
+    gae_lambda: float | None = None
+    clip_range: float = 0.2
+    ent_coef: float | None = None
+    vf_coef: float = 0.5
+    max_grad_norm: float = 0.5
+    normalize_advantage: bool = True
+    rehearsal: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, value in self.settings.items():
+            if value is None and name in (*_TUNED, "n_envs", "batch_size"):
+                continue
+            if name in _INTEGERS:
+                setattr(self, name, checks.integer(name, value, 1, 10**9))
+            elif name in (*_SHARES, *_AMOUNTS):
+                setattr(self, name, checks.number(name, value, 0, 1 if name in _SHARES else 1e12))
+            elif name in ("shared", "normalize_advantage"):
+                setattr(self, name, checks.flag(name, value))
+        if not callable(self.social):
+            checks.choice("social", self.social, NAMES)
+        if not isinstance(self.net_arch, list | tuple) or not self.net_arch:
+            raise checks.WrongType(
+                f"net_arch must list the widths of one or more layers, not {self.net_arch!r}. "
+                "For any other shape, pass your own network."
+            )
+        self.net_arch = tuple(checks.integer("net_arch", n, 1, 2**16) for n in self.net_arch)
+        if self.network is not None and (
+            not callable(self.network) or hasattr(self.network, "_modules")
+        ):
+            raise checks.WrongType(
+                "network must be a function of an observation's shape and a number of outputs "
+                f"that makes a torch.nn.Module, not {self.network!r:.100}."
+            )
+        self.device = str(self.device)
+
+    def tuned_for(self, env: Any) -> Self:
+        """An untrained learner in which the defaults for `env` are filled in."""
+        values = _GENERAL
+        if getattr(env, "metadata", {}).get("kind") == "tasks":
+            values = _SHARED_ON_OUR_TASKS if self.shared else _OWN_ON_OUR_TASKS
+        defaults: dict[str, Any] = dict(zip(_TUNED, values, strict=True))
+        return replace(self, **{k: v for k, v in defaults.items() if getattr(self, k) is None})
