@@ -75,6 +75,8 @@ class Episodes(Population):
             state.pop("environment", None)
             _streams(env)[:] = 0  # a seed leaves them as they were, if it has nothing to fix
             env.reset(seed=rng.as_int(rng.branch(seed, "environment")))
+        if "environment" in state and has_streams(env):
+            check(state, {"environment": Stored(np.uint64, _streams(env).shape)})
         if "size" not in state:
             state.update(size=np.array(len(env.agents)), agent_steps=np.array(0))
         checks.integer("The learner's agent_steps", state["agent_steps"][()])
@@ -127,7 +129,6 @@ class Episodes(Population):
         """
         streams, state = _streams(self.env), self.learner.state
         if streams.size and "environment" in state:
-            check(state, {"environment": Stored(streams.dtype, streams.shape)})
             streams[:] = state["environment"]
         yield
         if streams.size:

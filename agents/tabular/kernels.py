@@ -1,5 +1,6 @@
 """Q-learning for many agents at once. Each has a table of its own: q[member, state, action]."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from isl_envs import rng
 from isl_envs.arrays import Array, Floats
 from isl_envs.jit import kernel
+
+_HALF = np.uint64(32)
 
 
 class Tables(NamedTuple):
@@ -43,19 +46,20 @@ def choose(tables: Tables, turn: Turn, agents: int, actions: int, epsilon: float
         for action in range(actions):
             options[action, i] = row[action]
 
-    draws = rng.reserve(tables.stream, agents)
+    # Each draw is two of 32 bits, kept as integers: most processors convert vectors slowly.
+    draws, rare = rng.reserve(tables.stream, agents), math.ceil(epsilon * 2.0**32)
     for i in range(agents):
-        explore, luck = rng.uniform_pair(draws, i)
+        bits = rng.bits(draws, i)
+        explore, luck = np.int64(bits >> _HALF) < rare, np.uint64(np.uint32(bits))
         best = options[0, i]
         for action in range(1, actions):
             best = _larger(best, options[action, i])
-        good_enough = best - (np.inf if explore < epsilon else 0.0)
         ties = 0
         for action in range(actions):
-            ties += options[action, i] >= good_enough
-        place, passed, chosen = int(luck * ties), 0, 0
+            ties += (options[action, i] >= best) | explore
+        place, passed, chosen = np.int64((luck * np.uint64(np.uint32(ties))) >> _HALF), 0, 0
         for action in range(actions - 1):  # counting, where a search would branch
-            passed += options[action, i] >= good_enough
+            passed += (options[action, i] >= best) | explore
             chosen += passed <= place
         turn.actions[i] = chosen
 

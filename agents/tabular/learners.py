@@ -188,8 +188,6 @@ class QLearners(TeamLearner):
     def learn(self, step: Step) -> None:
         tables, turn, indices = self.tables, self.turn, self._indices
         rewards, ended = indices.rewards(step.rewards), None
-        if not math.isfinite(rewards.sum()):
-            raise ValueError(f"Rewards must be finite, not {rewards[~np.isfinite(rewards)]}.")
         if any(step.terminations.values()):
             ended = np.fromiter(indices.in_order(step.terminations, False), bool)
         reached = indices.reached(step, ended)

@@ -59,7 +59,7 @@ class Planner:
     @property
     def trusted(self) -> bool:
         """False for good once rewards keep defying the model. The tables then act alone."""
-        return bool(self._state["doubt"] < _DOUBT_LIMIT)
+        return float(self._state["doubt"]) < _DOUBT_LIMIT
 
     @property
     def proven(self) -> bool:
@@ -73,17 +73,20 @@ class Planner:
 
     def review(self, steps: int) -> None:
         """Close a round. After a misprediction, each state not just seen needs a new look."""
-        model, state, largest = self.model, self._state, np.abs(self.model.rewards).max()
-        mispredicted = (
-            model.totals[ERROR] > _TOLERANCE * model.totals[AMOUNT]
-            or model.evidence[PAID_AGAIN] > _TOLERANCE * largest
-        )
+        model, state = self.model, self._state
+        totals, evidence = model.totals.tolist(), model.evidence
+        mispredicted = totals[ERROR] > _TOLERANCE * totals[AMOUNT]
+        if evidence[PAID_AGAIN]:  # unlike a changed reward, this can never fit the model
+            mispredicted |= evidence[PAID_AGAIN] > _TOLERANCE * np.abs(model.rewards).max()
         state["doubt"][()] = _DOUBT_DECAY * state["doubt"] + mispredicted
-        wrong, paid = mispredicted or model.evidence[SLIPS], model.totals[AMOUNT] > 0
-        model.evidence[[SLIPS, STREAK]] = 0, 0 if wrong else model.evidence[STREAK] + paid
+        wrong = mispredicted or evidence[SLIPS]
+        evidence[SLIPS], evidence[STREAK] = (
+            0,
+            0 if wrong else evidence[STREAK] + bool(totals[AMOUNT]),
+        )
         if mispredicted:
             model.known[:] = model.reached
-        if mispredicted or model.totals[NEW]:
+        if mispredicted or totals[NEW]:
             model.leaders[:] = -1
         model.totals[:], model.reached[:] = 0, False
         if steps > state["horizon"]:  # the horizon is learned too

@@ -1,7 +1,9 @@
 """From a `ParallelEnv`'s agents, observations and actions to a table's indices, and back."""
 
+import array
+import contextlib
 import math
-import struct
+import reprlib
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import Any
@@ -71,6 +73,7 @@ class Indices:
         self._plain_states = all(n.plain and n.count == states for n in self._states)
         self._plain_actions = all(n.plain and n.count == actions for n in self._actions)
         self.agents: list[Any] = []
+        self._last: tuple[list[Any], Array] = [], np.empty(0)
 
     def select(self, agents: list[Any]) -> list[int]:
         """Set whom the other methods deal with, and return their places in the roster."""
@@ -88,13 +91,19 @@ class Indices:
         return [values.get(agent, missing) for agent in self.agents]
 
     def states(self, observations: Iterable[Any]) -> Array:
-        if self._plain_states:
+        seen = list(observations)
+        if self._plain_states and not isinstance(seen[0], np.ndarray):  # arrays may be reused
             try:
-                if (states := self._packed("I", observations)).max() < self.shape[1]:
+                if seen == self._last[0]:  # what was reached on one step is seen on the next
+                    return self._last[1]
+                # `array` is quicker than NumPy, and takes no fraction for an integer.
+                states = np.frombuffer(array.array("I", seen), np.uint32)
+                if states[states.argmax()] < self.shape[1]:
+                    self._last = seen, states
                     return states
-            except (struct.error, TypeError):
+            except (OverflowError, TypeError, ValueError):
                 pass
-        return np.array(list(map(self._state, self.agents, self._kinds, observations)), np.uint32)
+        return np.array(list(map(self._state, self.agents, self._kinds, seen)), np.uint32)
 
     def reached(self, step: Step, ended: Bools | None) -> Array:
         """The next states. An agent that is gone may be given none, or one outside its space."""
@@ -107,10 +116,12 @@ class Indices:
             return self.states(self.in_order(last, None))
 
     def rewards(self, rewards: ByAgent) -> Array:
-        try:
-            return self._packed("d", self.in_order(rewards, 0.0))
-        except struct.error:
-            raise ValueError(f"Each agent's reward must be one number, not {rewards}.") from None
+        paid = list(self.in_order(rewards, 0.0))
+        with contextlib.suppress(TypeError):
+            packed = array.array("d", paid)
+            if math.isfinite(sum(paid)):
+                return np.frombuffer(packed)
+        raise ValueError(f"Rewards must be finite numbers, not {reprlib.repr(rewards)}.")
 
     def actions(self, columns: Array) -> ByAgent:
         chosen = columns.tolist()
@@ -123,12 +134,6 @@ class Indices:
     @cached_property
     def _places(self) -> dict[Any, int]:
         return {agent: member for member, agent in enumerate(self._roster)}
-
-    def _packed(self, code: str, values: Iterable[Any]) -> Array:
-        """Quicker than NumPy, and it takes no fraction for an integer."""
-        packed = np.empty(len(self.agents), code)
-        struct.pack_into(f"{len(packed)}{code}", packed.data, 0, *values)
-        return packed
 
     def _state(self, agent: Any, kind: int, observation: Any) -> int:
         try:
