@@ -55,9 +55,9 @@ def ablation():
         ("without revisions", tuned(revisions=0), False, nullcontext),
         ("without optimism", tuned(), False, without_optimism),
         ("without difference rewards", tuned(), False, without_claims),
-        ("without the model", tuned(planning=False), False, nullcontext),
+        ("without planning", tuned(planning=False), False, nullcontext),
         ("growing", tuned(), True, nullcontext),
-        ("growing, without the model", tuned(planning=False), True, nullcontext),
+        ("growing, without planning", tuned(planning=False), True, nullcontext),
         (
             "growing, copying the best instead",
             tuned(planning=False, social="best"),

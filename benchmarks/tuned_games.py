@@ -10,6 +10,7 @@ from pettingzoo.utils.wrappers import (
     FrameSkipParallelV1,
     StickyActionParallelV1,
 )
+from scipy import stats
 from supersuit import reward_lambda_v0
 
 from isl_envs import as_parallel, token_grid_v0
@@ -122,20 +123,22 @@ def noisy(env):
 
 
 def ending(game, planning, seeds, rounds):
-    """Over runs, the mean reward in the last fifth of the rounds, and how many still planned."""
+    """Over runs, the reward in the last fifth of the rounds, and how many still planned."""
     learner = QLearners.tuned(planning=planning)
     results = [train(GAMES[game](), learner, rounds=rounds, seed=seed) for seed in seeds]
     rewards = [result.history["reward"][-rounds // 5 :].mean() for result in results]
-    return np.mean(rewards), sum(result.metrics.get("planning", 0) for result in results)
+    mean = f"{np.mean(rewards):.2f} ± {stats.sem(rewards):.2f}"
+    return mean, sum(result.metrics.get("planning", 0) for result in results)
+
+
+def rows(seeds=range(8)):  # the rules for planning were chosen on seeds from 1,000 on
+    for game in GAMES:
+        (tables, _), (tuned, planned) = (ending(game, p, seeds, 500) for p in (False, True))
+        yield game, tables, tuned, f"{planned} of {len(seeds)}"
 
 
 if __name__ == "__main__":
     from timing import print_table
 
-    def rows(seeds=range(10)):
-        for game in GAMES:
-            (tables, _), (tuned, planned) = (ending(game, p, seeds, 1000) for p in (False, True))
-            yield game, f"{tables:.2f}", f"{tuned:.2f}", f"{planned} of {len(seeds)}"
-
     header = ["Game", "Tables alone", "Tuned", "Runs still planning"]
-    print_table("The reward in the last 200 of 1,000 rounds", header, rows())
+    print_table("The reward in the last 100 of 500 rounds", header, rows())
