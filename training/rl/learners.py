@@ -97,6 +97,9 @@ class SB3Learner(GeneralLearner):
     def learn(self, step: Step) -> None:
         self.team.learn(step)
 
+    def end(self) -> None:
+        self.team.end()
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "team"}
 

@@ -63,8 +63,9 @@ class Rounds(Episodes):
             parts = seen, step.rewards, step.live, step.terminated
             after, rewards, live, terminated = (_flat(part)[actors] for part in parts)
             team.record(0, Feedback(actors, rewards, inputs(after, places, 0), ~live, terminated))
-            team.update_if_due(over=not batch.running)
+            team.update_if_due()
             state["agent_steps"] += len(actors)
+        team.end()
         self.round += 1
         return np.array([[step.scores.mean(), self.size, state["agent_steps"]]], float)
 

@@ -92,28 +92,33 @@ class Team:
             terminated = np.array([step.terminations.get(agent, False) for agent in before], bool)
             ended = np.array([agent not in live for agent in before])
             self.record(role, Feedback(places, rewards, inputs, ended | terminated, terminated))
-        self.update_if_due(over=not live)
+        self.update_if_due()
 
     def record(self, role: int, feedback: Feedback) -> None:
         if self._step == self.horizon:  # seeing the time makes it a true end
-            feedback = feedback._replace(terminated=feedback.ended)
+            everyone = np.ones_like(feedback.ended)
+            feedback = feedback._replace(ended=everyone, terminated=everyone)
         scaled = feedback.rewards.ravel() * np.float32(self._scale)
         self.policies[role].record(feedback._replace(rewards=scaled))
 
-    def update_if_due(self, over: bool) -> None:
+    def update_if_due(self) -> None:
+        """Called after each step."""
         rollout = self.policies[0].rollout
         if self.horizon:  # an episode is cut into equal rollouts
             cuts = math.ceil(self.horizon / rollout)
-            due = over or self._step == self.horizon * -(-self._step * cuts // self.horizon) // cuts
+            self._due = self._step == self.horizon * -(-self._step * cuts // self.horizon) // cuts
         else:
-            self._state["waited"] += self._copies
-            if due := bool(self._state["waited"] >= rollout * self._wanted):
-                self._state["waited"][()] = 0
+            waited = self._state["waited"] + self._copies
+            self._due = waited >= rollout * self._wanted
+            self._state["waited"] = np.array(0 if self._due else waited)
+        for policy in self.policies if self._due else ():
+            policy.update()
+
+    def end(self) -> None:
         for policy in self.policies:
-            if due:
+            if self.horizon and not self._due:  # the episode has ended early
                 policy.update()
-            elif over:
-                policy.settle()
+            policy.settle()
 
     def _inputs(self, role: int, seen: ByAgent) -> tuple[Ints, Array]:
         """The agents' places in the roster, and their inputs, which `learn` and `act` both need."""
