@@ -73,8 +73,8 @@ def crowd(last=(spaces.MultiDiscrete([2, 3], start=[1, -1]), [2, 0])):
 @pytest.mark.parametrize(
     ("learner", "env"),
     [
-        (PPO(n_steps=3, **LINEAR), crowd()),
-        (A2C(n_steps=2, **LINEAR), crowd()),
+        (PPO(n_steps=6, n_envs=1, n_epochs=2, gamma=0, **LINEAR), crowd()),
+        (A2C(n_steps=6, n_envs=1, gamma=0, **LINEAR), crowd()),
         (
             DQN(gamma=0, train_freq=1, learning_starts=20, exploration_steps=99, **LINEAR),
             crowd((spaces.Discrete(2), 1)),
@@ -127,7 +127,7 @@ def test_a_team_keeps_to_the_masks_in_its_observations(learner):
 
 
 def tag(n, **settings):
-    simple_tag = pytest.importorskip("mpe2.simple_tag_v3")
+    simple_tag = pytest.importorskip("mpe2.simple_tag_v4")
     return simple_tag.parallel_env(num_adversaries=n, max_cycles=5, **settings)
 
 

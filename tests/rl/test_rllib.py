@@ -13,7 +13,7 @@ from isl_envs.training.rl import RLlibEnv  # noqa: E402
 
 
 def tag(adversaries):
-    simple_tag = pytest.importorskip("mpe2.simple_tag_v3")
+    simple_tag = pytest.importorskip("mpe2.simple_tag_v4")
     return simple_tag.parallel_env(num_adversaries=adversaries, max_cycles=6)
 
 

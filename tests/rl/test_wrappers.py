@@ -61,7 +61,7 @@ ENVS = {
     "Objective": lambda: gym.make("isl/Objective-v0", fun=bowl, bounds=[(-5, 5)] * 2, budget=18),
     "Stepwise": lambda: gym.make("isl/StepwisePruning-v0", hidden=1, retrain_steps=1, max_steps=3),
 }
-REFUSALS = "relative=False|needs .* actions|action_masks"
+REFUSALS = "relative=False|needs .* actions|action_masks|finite and distinct"
 
 
 class Ledger(gym.Wrapper):
@@ -237,6 +237,11 @@ def test_what_cannot_be_copied_truly_is_refused_or_trained_on_itself(make_env):
     with pytest.raises(ValueError, match="n_envs=1"):
         learned(make_env())
     assert learned(make_env(), "DQN", n_envs=1, train_steps=80).evaluate(make_env(), 1) == 10
+
+
+def test_an_environment_that_holds_a_lock_is_made_anew_from_its_spec():
+    env = gym.make(gym.envs.registration.EnvSpec("Locked-v0", locked))
+    assert learned(env).evaluate(env, 1) == 10
 
 
 def test_only_the_scored_episode_is_recorded():

@@ -1,9 +1,12 @@
 """Copies of a Gymnasium environment to train on, with the user's wrappers."""
 
 import copy
+from collections.abc import Callable
+from functools import partial
 from types import FunctionType
 from typing import Any
 
+import gymnasium
 from gymnasium import wrappers
 from gymnasium.utils import EzPickle
 from gymnasium.utils.env_checker import data_equivalence
@@ -18,31 +21,45 @@ _RECORDERS = (wrappers.HumanRendering, wrappers.RecordVideo, wrappers.RenderColl
 _TRIAL_STEPS = 8
 
 
-def practice_copies(env: Env, count: int) -> list[Env]:
-    """Where `env` cannot be copied truly and one is enough, that one is `env` itself."""
-    if isinstance(env.unwrapped, SelfScoring):
-        return [_copy(env) for _ in range(count)]
-    try:
-        _check_copies(env)
-        return [_copy(env) for _ in range(count)]
-    except _NotCopied as error:
-        if count == 1:
-            return [env]
-        raise ValueError(
-            f"{error} Pass n_envs=1 to train on the environment itself."
-        ) from error.__cause__
-
-
 class _NotCopied(ValueError):
     pass
 
 
-def _copy(env: Env) -> Env:
-    """It shows and records nothing: that is for the episodes which are scored."""
+def practice_copies(env: Env, count: int) -> list[Env]:
+    """Where `env` cannot be copied truly and one is enough, that one is `env` itself."""
     inner = env.unwrapped
-    made: dict[int, Any] = {}
     if isinstance(inner, SelfScoring):
-        made[id(inner)] = inner.practice_copy()
+        return [_copy(env, inner.practice_copy()) for _ in range(count)]
+    try:
+        make_copy = _copier(env)
+        return [make_copy() for _ in range(count)]
+    except _NotCopied as error:
+        if count == 1:
+            return [env]
+        message = f"{error} Pass n_envs=1 to train on the environment itself."
+        raise ValueError(message) from error.__cause__
+
+
+def _copier(env: Env) -> Callable[[], Env]:
+    """Copies may play differently if they are made anew, or hold the original's functions."""
+    inner, spec = env.unwrapped, None
+    try:
+        copy.deepcopy(inner)
+    except Exception:  # it holds a lock or a window, say, but its id can make another
+        spec = inner.spec
+
+    def make_copy() -> Env:
+        return _copy(env, gymnasium.make(spec).unwrapped if spec else None)
+
+    functions = any(FunctionType in map(type, vars(layer).values()) for layer in layers(env))
+    if spec or functions or isinstance(inner, EzPickle):
+        _compare(env, make_copy(), make_copy())
+    return make_copy
+
+
+def _copy(env: Env, inner: Any) -> Env:
+    """A deep copy, around `inner` if it is given. Only scored episodes are shown or recorded."""
+    made = {} if inner is None else {id(env.unwrapped): inner}
     try:
         for recorder in reversed(layers(env, _RECORDERS)):
             made[id(recorder)] = copy.deepcopy(recorder.env, made)
@@ -54,26 +71,16 @@ def _copy(env: Env) -> Env:
     return twin
 
 
-def _check_copies(env: Env) -> None:
-    """Two things can make a deep copy play differently, so where they occur, compare some steps.
-
-    A function still refers to the original, and `EzPickle` forgets all but its arguments.
-    """
-    if not any(
-        isinstance(layer, EzPickle) or FunctionType in map(type, vars(layer).values())
-        for layer in layers(env)
-    ):
-        return
+def _compare(env: Env, *twins: Env) -> None:
     while isinstance(env, _RECORDERS):
         env = env.env
-    twins = _copy(env), _copy(env)
     try:
         first, second = map(_trial, twins)
     except Exception as error:
         _trial(env)  # an error that the original shares is not the copy's
         raise _NotCopied(f"A copy of the environment fails to run ({error}).") from error
-    repeatable = data_equivalence(first, second, exact=True)
-    if repeatable and not data_equivalence(first, _trial(env), exact=True):
+    same = partial(data_equivalence, first, exact=True)
+    if same(second) and not same(_trial(env)):  # unless a seed does not even fix its episode
         raise _NotCopied(
             "A copy of the environment plays differently from it: a wrapper's function refers to "
             "the original, or a setting that was changed after its construction is not copied."

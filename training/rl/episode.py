@@ -60,14 +60,13 @@ class Episode:
                 )
 
     def _count(self, reward: Any) -> float:
-        if not isinstance(reward, float) and np.size(reward) != 1:
+        if (given := np.asarray(reward, float)).size != 1:
             raise ValueError(
-                f"A step gave {np.size(reward)} rewards. If each is an agent's, pass the "
+                f"A step gave {given.size} rewards. If each is an agent's, pass the "
                 "environment through `growable`, which makes a team of it."
             )
-        value = float(reward if isinstance(reward, float) else np.asarray(reward).item())
-        self.reward += value
-        return value
+        self.reward += given.item()
+        return float(given.item())
 
 
 class Normalizers:
