@@ -29,6 +29,7 @@ class SB3Learner(GeneralLearner):
 
     algorithm: ClassVar[str]
     actions: ClassVar[tuple[type, ...]] = SIMPLE_SPACES
+    scratch = ("team",)
 
     learning_rate: float | None = None
     gamma: float | None = None
@@ -101,7 +102,7 @@ class SB3Learner(GeneralLearner):
         self.team.end()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "team"}
+        return {name: value for name, value in vars(self).items() if name not in self.scratch}
 
 
 @dataclass(kw_only=True, eq=False)

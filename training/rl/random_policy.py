@@ -28,6 +28,7 @@ class RandomPolicy(GeneralLearner):
     """
 
     needs_training = False
+    scratch = ("_roles", "_generator", "_samplers")
 
     def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
         if isinstance(env, ParallelEnv):

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from isl_envs import protocols, rng
-from isl_envs.agents.team import Episodes
+from isl_envs.agents.episodes import has_streams
+from isl_envs.agents.team import Episodes, Start
 from isl_envs.arrays import Array, Floats
 from isl_envs.training.rl.policy import Feedback, learning
 
@@ -17,6 +18,7 @@ class Rounds(Episodes):
     """A round is an episode, or one in each copy of an environment that has a batch form."""
 
     learner: "SB3Learner"
+    resumable = True
 
     def __init__(
         self, env: Any, learner: "SB3Learner", seed: np.random.SeedSequence | None
@@ -37,6 +39,11 @@ class Rounds(Episodes):
             policy.log(reward=rows[0, 0], population=self.size)
         return rows
 
+    def next_start(self) -> Start:
+        """Where the environment's random state cannot be saved, each episode has a seed."""
+        start = super().next_start()
+        return start if has_streams(self.env) else start._replace(seed=self._seeds(1)[0])
+
     def conclude(self) -> dict[str, float]:
         for policy in self.team.policies:
             policy.store()
@@ -46,12 +53,16 @@ class Rounds(Episodes):
         for policy in self.team.policies:
             policy.close()
 
+    def _seeds(self, count: int) -> list[int]:
+        seeds = rng.generator(self.learner.state["stream"]).integers(2**32, size=count)
+        return list(seeds.tolist())
+
     def _play_copies(self) -> Floats:
         team, state, copies = self.team, self.learner.state, self.team.copies(self.size)
         (inputs, decode, policy), batch = team.shared[0], self.env.batch(copies)
         team.begin(self.size, copies)
-        seeds = rng.generator(state["stream"]).integers(2**62, size=copies).tolist()
-        seen, slots = batch.reset(seeds, self.size, episode=self.round), batch.slots(self.size)
+        seen = batch.reset(self._seeds(copies), self.size, episode=self.round)
+        slots = batch.slots(self.size)
         space = batch.action_space
         actions = np.zeros((copies, slots, *space.shape), space.dtype)
         while batch.running:

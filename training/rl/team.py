@@ -1,6 +1,7 @@
 """A team whose agents share policies: one for each role."""
 
 import math
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _UNTIMED = {
     "id_size": Stored(np.float64, low=0, high=1),
+    "relu": Stored(bool),
     "waited": Stored(np.int64, low=0),  # steps since the last update, in all copies
 }
 """A policy that was saved without these sees the time, and ids of size 1."""
@@ -56,7 +58,7 @@ class Team:
 
     def begin(self, agents: int, copies: int = 1) -> None:
         self._step, self._copies, self._wanted = 0, copies, self.copies(agents)
-        self._known: dict[int, tuple[list[Any], Ints, Array]] = {}
+        self._known: dict[int, tuple[object, Ints, Array]] = {}
         self._scale = self.settings["reward_scale"]
         if self._kind and hasattr(self.env.unwrapped, "reward_factor"):
             self._scale *= self.env.unwrapped.reward_factor(agents)
@@ -78,13 +80,11 @@ class Team:
             )
             actions.update(zip(seen, rows.tolist() if rows.ndim == 1 else rows, strict=True))
         self._step += 1
-        self._known = self._known if self.exploring else {}
         return actions
 
     def learn(self, step: Step) -> None:
         live = set(self.env.agents)
         for role, before in self.roles.split(step.observations):
-            del self._known[role]
             # An agent that has terminated needs no last observation.
             after = {agent: step.next_observations.get(agent, own) for agent, own in before.items()}
             places, inputs = self._inputs(role, after)
@@ -104,9 +104,8 @@ class Team:
     def update_if_due(self) -> None:
         """Called after each step."""
         rollout = self.policies[0].rollout
-        if self.horizon:  # an episode is cut into equal rollouts
-            cuts = math.ceil(self.horizon / rollout)
-            self._due = self._step == self.horizon * -(-self._step * cuts // self.horizon) // cuts
+        if self.horizon:
+            self._due = self._step in _equal_cuts(self.horizon, rollout)
         else:
             waited = self._state["waited"] + self._copies
             self._due = waited >= rollout * self._wanted
@@ -122,20 +121,23 @@ class Team:
 
     def _inputs(self, role: int, seen: ByAgent) -> tuple[Ints, Array]:
         """The agents' places in the roster, and their inputs, which `learn` and `act` both need."""
-        agents = list(seen)
-        if role not in self._known or self._known[role][0] != agents:
-            places = np.array([self._places[agent] for agent in agents])
+        key = self._step, list(seen)
+        if role not in self._known or self._known[role][0] != key:
+            places = np.array([self._places[agent] for agent in seen])
             inputs = self.shared[role].inputs(list(seen.values()), places, self._step)
-            self._known[role] = agents, places, inputs
+            self._known[role] = key, places, inputs
         return self._known[role][1:]
 
     def _choose_inputs(self) -> int | None:
+        """A trained policy keeps its own, whatever is tuned for the present environment."""
         state, ids = self._state, self.settings["agent_ids"]
         if "counters" not in state and not self.settings["timed"]:
             state.update(id_size=np.array(_ID_SIZE * ids), waited=np.array(0))
+            state["relu"] = np.array(self.settings["activation"] == "relu")
         if "waited" in state:
             check(state, _UNTIMED)
             self._id_size = float(state["id_size"])
+            self.settings["activation"] = "relu" if state["relu"] else "tanh"
             return None
         self._id_size = float(ids)
         return checks.integer("max_cycles", getattr(self.env.unwrapped, "max_cycles", None), 1)
@@ -167,7 +169,9 @@ class Team:
         space: Any = role.observation_space
         inputs = Inputs(observations, len(self._places), self._id_size, self.horizon)
         if (
-            self.settings["timed"]
+            self.horizon
+            and self._kind
+            and hasattr(game, "positions")
             and space == game.observation_space(first)
             and game.positions(np.zeros((1, *space.shape), space.dtype)) is not None
         ):
@@ -175,3 +179,10 @@ class Team:
         prefix = f"role{number}." if number else ""
         policy = make_policy(learner, self.settings, inputs.space, actions.space, prefix)
         return Shared(inputs, actions, policy)
+
+
+@lru_cache(1)
+def _equal_cuts(steps: int, longest: int) -> set[int]:
+    """Where to cut an episode into equal rollouts."""
+    parts = math.ceil(steps / longest)
+    return {steps * (i + 1) // parts for i in range(parts)}

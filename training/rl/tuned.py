@@ -1,4 +1,4 @@
-"""The baselines' settings. docs/baselines.md says how they were found.
+"""The baselines' settings. The page of baseline results says how they were found.
 
 What neither table names is left at Stable-Baselines3's default.
 """
@@ -44,6 +44,15 @@ TUNED: dict[tuple[str, str], Settings] = {
     ("PPO", "grid"): _GRID | dict(n_steps=50, batch_size=1000, n_epochs=6, learning_rate=2e-3),
     ("A2C", "grid"): _GRID | dict(n_steps=10, learning_rate=3e-3),
     ("DQN", "grid"): dict(gamma=0.97),
+    ("PPO", "tasks"): dict(
+        activation="relu", n_steps=32, batch_size=2048, n_epochs=1, learning_rate=6e-3,
+        gamma=0.95, gae_lambda=0.5, ent_coef=1e-3,
+    ),
+    # With fewer updates, or values in the hundreds, DQN tends to settle on a single action.
+    ("DQN", "gymnasium"): dict(
+        n_envs=8, train_freq=8, gradient_steps=8, batch_size=64, learning_starts=500,
+        learning_rate=2e-3, target_update_interval=128, reward_scale=0.1,
+    ),
     ("PPO", "benchmark"): _SEARCH | dict(train_steps=100_000, n_steps=125, batch_size=1000),
     ("SAC", "benchmark"): _SEARCH | dict(train_steps=64_000, train_freq=5, buffer_size=64_000),
     ("PPO", "objective"): _SEARCH | dict(n_envs=4, n_steps=32, gamma=0.0),
@@ -60,4 +69,4 @@ TUNED: dict[tuple[str, str], Settings] = {
     ("MaskablePPO", "stepwise"): _STEPWISE,
     ("PPO", "stepwise"): _STEPWISE,
 }  # fmt: skip
-"""By algorithm and kind of environment."""
+"""By algorithm and kind of environment. One that states no kind is "gymnasium" or "team"."""
