@@ -143,6 +143,15 @@ def test_a_run_that_kills_its_worker_costs_only_itself(with_rule, jobs):
     [
         {"env": GRID, "schedule": {"name": "UntilEnough", "k": 7}, "agent_steps": 3000},
         {"env": GRID | {"start": "random"}, "learner": {"name": "QLearners.tuned"}, "rounds": 60},
+        {"env": {"id": "isl/Sphere-v0", "budget": 900}, "schedule": {"name": "Every", "k": 3}},
+        {"env": {"id": "CartPole-v1"}, "learner": {"name": "PPO", "train_steps": 3000}},
+        {
+            "env": {"id": "isl/Deliver-v0", "max_agents": 8, "initial_agents": 2, "max_cycles": 32},
+            "learner": {"name": "IPPO", "shared": False},
+            "schedule": {"name": "AutoGrow"},
+            "agent_steps": 200_000,
+            "evaluation": {"episodes": 2},
+        },
     ],
 )
 def test_a_run_resumes_from_each_of_its_checkpoints_to_the_same_result(case, tmp_path, monkeypatch):
@@ -150,7 +159,9 @@ def test_a_run_resumes_from_each_of_its_checkpoints_to_the_same_result(case, tmp
     task, saves = tasks.Task(case, Sources((".",)), 0, 5, True, path, checkpoint_seconds=0), []
     with monkeypatch.context() as patch:
         patch.setattr(saving, "time", SimpleNamespace(monotonic=lambda: 0))
-        patch.setattr(storage, "write_atomically", lambda _, contents: saves.append(contents))
+        keep = SimpleNamespace(pack=storage.pack, write_atomically=lambda _, b: saves.append(b))
+        patch.setattr(saving, "storage", keep)
+        patch.setattr(saving, "restore", lambda *_: None)
         whole = tasks.execute(task)
     assert len(saves) > 1
     for saved in saves[:: len(saves) // 4 + 1]:
