@@ -94,7 +94,9 @@ class GridAECEnv(GridAdapter, AECEnv):  # type: ignore[misc]
         self.rewards, self._cumulative_rewards, self.infos = rewards, rewards.copy(), infos
         self.agents = list(seen)
         self._chosen: ByAgent = {}
-        self._waiting = sorted(seen, key=cut.__getitem__, reverse=True)[::-1]  # leavers step first
+        self._waiting = self.agents[::-1]
+        if True in cut.values():  # leavers step first
+            self._waiting.sort(key=cut.__getitem__)
         self.agent_selection = self._waiting[-1]
 
     def _retire(self, agent: str) -> None:

@@ -67,13 +67,14 @@ def move(grid: Grid, actions: Array, slots: int, live: Bools | None) -> None:
         cells, arrivals, rewards = grid.cells[copy], grid.arrivals[copy], grid.rewards[copy]
         found = np.uint32(0)
         for agent in range(slots):
-            rewards[agent] = 0.0
             if _takes_part(live, copy, agent):
                 cells[agent] = cell = grid.moves[cells[agent], np.uint8(actions[copy, agent])]
                 # Few agents reach an untouched cell. Listing them with no branch spares the rest.
                 grid.finders[found] = agent
                 found += np.uint32(arrivals[cell] == 0)
 
+        for agent in range(slots):  # inside the loop above, this would double its time
+            rewards[agent] = 0.0
         finders, gain = grid.finders[:found], 0.0
         for agent in finders:
             arrivals[cells[agent]] += 1

@@ -123,7 +123,9 @@ class TokenWorld(World):
             self._boards = self._fresh_board[None].repeat(self.copies, axis=0)
 
     def _move(self, actions: Ints) -> None:
-        _move(tuple(self.grid), actions, self.roster.span, self.roster.live)
+        roster = self.roster
+        gaps = roster.members < roster.span  # without any, the kernel needs no mask
+        _move(tuple(self.grid), actions, roster.span, roster.live if gaps else None)
 
     def _observe(self, out: Array) -> None:
         grid, roster, settings = self.grid, self.roster, self.settings
@@ -167,7 +169,7 @@ def _moves(shape: tuple[int, ...]) -> Array:
 
 
 @kernel(allocates=False)
-def _move(fields: tuple[Any, ...], actions: Ints, slots: int, live: Bools) -> None:
+def _move(fields: tuple[Any, ...], actions: Ints, slots: int, live: Bools | None) -> None:
     """Numba checks the type of a plain tuple in a third of the time that a named one takes."""
     kernels.move(Grid(*fields), actions, slots, live)
 
