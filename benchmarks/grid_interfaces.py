@@ -71,12 +71,12 @@ def per_agent_step(size):
 def per_task_step(size):
     env, steps = deliver_v0.parallel_env(**size), 128
     batch = env.batch(16)
-    actions = np.random.default_rng(0).integers(5, size=(steps, *batch.live.shape))
+    actions = np.random.default_rng(0).integers(5, size=(16, *batch.live.shape))
 
     def batch_steps():
         out = batch.reset()
-        for chosen in actions:
-            batch.step(chosen, out)
+        for step in range(steps):
+            batch.step(actions[step % 16], out)
 
     vector = gym.make_vec("isl/Deliver-v0", 16, **size)
     yield "batch of 16", batch_steps, 16 * steps

@@ -70,8 +70,11 @@ def lbforaging():
 
 
 def against_peers():
-    cart_poles = vector_steps(gym.make_vec("CartPole-v1", 1024), 256), 1024 * 256
-    peers = {"vector CartPole": cart_poles, "Jumanji's foraging, 512 × 2": jumanji(512, 2)}
+    peers = {
+        f"CartPole, {n:,} copies": (vector_steps(gym.make_vec("CartPole-v1", n), 256), n * 256)
+        for n in (1024, 4096)
+    }
+    peers["Jumanji's foraging, 512 × 2"] = jumanji(512, 2)
     for peer, theirs in peers.items():
         for name in TASKS:
             yield versus(f"{name}, vector `step`, 16 × 64", peer, vector(name, 16), theirs)

@@ -34,11 +34,11 @@ class _Script(TeamLearner):
                 f"{type(self).__name__} plays {' or '.join(names)}, not {name}. "
                 "RandomPolicy plays any environment."
             )
-        first = env.possible_agents[0]
-        if env.action_space(first) != env.unwrapped.action_space(first):
-            raise ValueError(f"{type(self).__name__} needs the grid's own actions: unwrap it.")
+        grid, first = env.unwrapped, env.possible_agents[0]
+        if not hasattr(grid, "world") or env.action_space(first) != grid.action_space(first):
+            raise ValueError(f"{type(self).__name__} needs the grid itself here: unwrap it.")
         self._slots = {agent: slot for slot, agent in enumerate(env.possible_agents)}
-        return env.unwrapped.world.settings
+        return grid.world.settings
 
 
 @dataclass(kw_only=True, eq=False)

@@ -105,9 +105,9 @@ class GridParallelEnv(GridAdapter, ParallelEnv):  # type: ignore[misc]
     def snapshot(self) -> Any:
         """The present state, which `restore` returns to once."""
         fixed = {id(part): part for part in (self.world.settings, self.world.state_space)}
-        owners = self.world, *self._action_spaces.values()
-        own = {"agents": list(self.agents), "_action_spaces": dict(self._action_spaces)}
-        return [(self, vars(self) | own), *((x, copy.deepcopy(vars(x), fixed)) for x in owners)]
+        own = vars(self) | {"agents": list(self.agents), "_action_spaces": {**self._action_spaces}}
+        samplers = [each.np_random.bit_generator.state for each in self._action_spaces.values()]
+        return own, copy.deepcopy(vars(self.world), fixed), samplers
 
     def restore(self, snapshot: Any) -> None:
         """Return to an earlier state.
@@ -115,8 +115,9 @@ class GridParallelEnv(GridAdapter, ParallelEnv):  # type: ignore[misc]
         Args:
             snapshot: What `snapshot` gave then.
         """
-        for owner, attributes in snapshot:
-            owner.__dict__ = attributes
+        self.__dict__, self.world.__dict__, samplers = snapshot
+        for space, state in zip(self._action_spaces.values(), samplers, strict=True):
+            space.np_random.bit_generator.state = state
 
     def reset(
         self, seed: int | None = None, options: Mapping[str, Any] | None = None

@@ -69,6 +69,7 @@ def test_bad_arguments_are_named(arguments, message):
         ({"walls": "...\n..\n..."}, "ragged: row 1 has 2 cells, and row 0 has 3"),
         ({"walls": [[0, 0], [0]]}, "ragged"),
         ({"walls": "#.#\n# #"}, "has ' ' in row 1"),
+        ({"walls": "\n"}, "empty text"),
         ({"walls": [[0, 2], [0, 0]]}, "holds 2"),
         (
             {"walls": np.pad(np.pad(np.zeros((2, 2)), 1, constant_values=1), 10)},

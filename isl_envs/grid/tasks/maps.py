@@ -39,6 +39,8 @@ def from_user(walls: Any) -> Bools:
 
 def _parse(text: str) -> Array:
     rows = [row.strip() for row in text.removeprefix("\ufeff").strip().splitlines()]
+    if not rows:
+        raise ValueError("walls is an empty text. For a grid without walls, leave it out.")
     for number, row in enumerate(rows):
         if odd := row.strip("#."):
             raise ValueError(
