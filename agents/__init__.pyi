@@ -10,6 +10,7 @@ from .optimizers import RandomSearch as RandomSearch
 from .optimizers import Swarm as Swarm
 from .pruners import CooperativeSwarms as CooperativeSwarms
 from .pruners import DenseNetwork as DenseNetwork
+from .pruners import GradualPruning as GradualPruning
 from .pruners import MagnitudePruning as MagnitudePruning
 from .pruners import OptimalBrainDamage as OptimalBrainDamage
 from .pruners import OptimalBrainSurgeon as OptimalBrainSurgeon

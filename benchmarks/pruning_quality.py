@@ -51,7 +51,7 @@ def front_scores(env, result, sizes):
 
 def scikit_learns_score(env, seed):
     """An independent dense network, on the same standardised training rows."""
-    task, blank, split = env.task, env.network(), env._split
+    task, blank, split = env.task, env.network(), env.split
     model = MLPClassifier if task.classifies else MLPRegressor
     y = task.targets.argmax(axis=0) if task.classifies else task.targets[0]
     fitted = model(hidden_layer_sizes=20, max_iter=2000, random_state=seed).fit(task.inputs.T, y)

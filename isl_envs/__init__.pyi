@@ -8,4 +8,5 @@ from .growing import growable as growable
 from .training.optimize.minimize import minimize as minimize
 from .training.prune.estimators import PrunedMLPClassifier as PrunedMLPClassifier
 from .training.prune.estimators import PrunedMLPRegressor as PrunedMLPRegressor
+from .training.prune.given import prune_network as prune_network
 from .tuples import as_parallel as as_parallel

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,7 +19,6 @@ from isl_envs.pruning.env import PruningEnv
 from isl_envs.pruning.network.training_set import TrainingSet, risk
 from isl_envs.pruning.stepwise import StepwisePruningEnv
 
-_NETWORKS_KEPT = 1000  # at most, on all the fronts of one run
 _STATE = {
     "origin": Stored(np.uint64, (1,)),
     "lowest": Stored(float, (3,)),
@@ -29,6 +28,17 @@ _STATE = {
 PrunerFactory = Callable[[TrainingSet, np.random.Generator], Pruner]
 
 
+@dataclass(frozen=True)
+class TrainingOnly:
+    """Stands in for an environment where the network and its rows come from elsewhere."""
+
+    task: TrainingSet
+    size_weight: float = 0.3
+
+    def metrics(self, weights: Floats) -> dict[str, float]:
+        return {}
+
+
 @dataclass(kw_only=True, eq=False)
 class GradientPruning(Learner):
     """The settings that all gradient methods have."""
@@ -36,6 +46,10 @@ class GradientPruning(Learner):
     max_connections: int | None = None
     choose: str = "validation"
     tolerance: float = 0.01
+    samples_rows: ClassVar[bool] = True
+    """Whether a large table's structure is searched on a sample of its rows."""
+    networks_kept: ClassVar[int] = 1000
+    """At most, on all the fronts of one run."""
 
     def __post_init__(self) -> None:
         if self.max_connections is not None:
@@ -68,14 +82,15 @@ class Pruning(Population):
     ) -> None:
         learner.__post_init__()
         self._learner, self._env = learner, bare(env)
-        if type(self._env) not in (PruningEnv, StepwisePruningEnv):
+        if type(self._env) not in (PruningEnv, StepwisePruningEnv, TrainingOnly):
             raise ValueError(
                 f"{type(learner).__name__} reads the training rows and takes no steps, so it needs "
                 f"one of the two pruning environments, unwrapped, not {env}."
             )
         self.data: TrainingSet = self._env.task
         checks.fits_in_memory(
-            "A front of networks so large", 8 * _NETWORKS_KEPT * len(self.data.layout.sources)
+            "A front of networks so large",
+            8 * learner.networks_kept * len(self.data.layout.sources),
         )
         state, validates = learner.state, learner.choose == "validation"
         self._resumed = resumes(state, self.data, validates) and "moves" in state
@@ -97,6 +112,11 @@ class Pruning(Population):
     @property
     def size(self) -> int:
         return self._size
+
+    @property
+    def connections(self) -> int:
+        """Those of the smallest member at present."""
+        return min(map(self._pruners[-1].size, self._pruners[-1].members))
 
     def advance(self, rounds: int) -> Floats:
         rows: list[list[float]] = []
@@ -163,17 +183,21 @@ class Pruning(Population):
         generator = rng.generator(self._learner.state["origin"].copy())
         self._folds = make_folds(self.data, generator)
         new_pruner = self._learner.prepare(self._folds, generator)
-        tasks = [fold.train for fold in self._folds if self._learner.choose == "validation"]
-        if not tasks or len(tasks[0]) < SEARCH_ROWS:  # else the fold's sample is as good as any
-            tasks.append(self.data)
-        tasks = [sample(data, generator) for data in tasks]
-        pruners = [new_pruner(data, generator) for data in tasks]
+        sets = [fold.train for fold in self._folds if self._learner.choose == "validation"]
+        samples = self._learner.samples_rows
+        if not (
+            samples and sets and len(sets[0]) >= SEARCH_ROWS
+        ):  # a fold's sample is as good as any
+            sets.append(self.data)
+        sets = [sample(data, generator) if samples else data for data in sets]
+        sets[-1].start = self.data.start
+        pruners = [new_pruner(data, generator) for data in sets]
         for number, pruner in enumerate(pruners):
             if self._resumed:
                 pruner.restore(self._learner.state, f"{number}.", self.size)
             while len(pruner.members) < self.size:
                 pruner.join(generator)
-        self._pruners, self._watched = pruners, tasks[-1]
+        self._pruners, self._watched = pruners, sets[-1]
         if self._resumed:
             self._lowest = tuple(self._learner.state["lowest"].tolist())
         return pruners

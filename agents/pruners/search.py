@@ -16,7 +16,7 @@ from isl_envs.agents.pruners.teacher import with_synthetic_rows
 from isl_envs.agents.pruners.validation import DENSE_STEPS, Fold, tune
 from isl_envs.arrays import Floats
 from isl_envs.pruning.network.descent import Penalty
-from isl_envs.pruning.network.layout import random_weights
+from isl_envs.pruning.network.layout import balance, random_weights
 from isl_envs.pruning.network.training_set import TrainingSet
 
 MAX_MEMBERS = 100
@@ -76,6 +76,7 @@ class ZeroNormSearch(GradientPruning):
 
         def new_pruner(data: TrainingSet, generator: np.random.Generator) -> Pruner:
             enlarged = with_synthetic_rows(data, teachers, generator) if self.teacher else data
+            enlarged.start = data.start
             # Few connections need less decay than a dense network, and synthetic rows less again.
             decay = max(_LEAST_DECAY * noise, tuned["l2"].strength / 4 * len(data) / len(enlarged))
             sparsity = tuned["l1"].strength / 2 / len(data)
@@ -126,6 +127,8 @@ class _Search(Pruner):
         """A dense newcomer, drawn by Equation 1 towards a network on the front, then thinned."""
         weights, goal = random_weights(self.data.layout, generator), 0
         if not self.members:  # the first also fills the large end of the front
+            if self.data.start is not None:
+                balance(self.data.layout, weights := self.data.start.copy())
             self.data.train(weights, self.penalty, DENSE_STEPS)
             self.retrain(weights)
             self._thin(weights, self._sparsity / 8)

@@ -25,11 +25,12 @@ def with_synthetic_rows(
         return data
     rows = np.resize(generator.permutation(len(data)), count)
     inputs = _jitter(data.inputs, rows, generator)
-    unlabelled = TrainingSet(data.layout, inputs, data.targets[:, rows], data.rows.loss)
+    unlabelled = data.with_rows(inputs, data.targets[:, rows], data.row_weights[rows])
     networks = [train_dense(data, kind, strength, generator) for kind, strength in teachers.items()]
     outputs = np.mean([unlabelled.outputs(weights) for weights in networks], axis=0)
     targets = np.hstack([data.targets, softmax(outputs, axis=0) if data.classifies else outputs])
-    return TrainingSet(data.layout, np.hstack([data.inputs, inputs]), targets, data.rows.loss)
+    row_weights = np.append(data.row_weights, data.row_weights[rows])
+    return data.with_rows(np.hstack([data.inputs, inputs]), targets, row_weights)
 
 
 def _jitter(inputs: Array, rows: Array, generator: np.random.Generator) -> Array:

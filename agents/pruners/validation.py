@@ -8,7 +8,7 @@ from isl_envs.arrays import Floats
 from isl_envs.pruning.network.descent import Penalty
 from isl_envs.pruning.network.layout import random_weights
 from isl_envs.pruning.network.training_set import TrainingSet
-from isl_envs.pruning.split import stratified_order
+from isl_envs.pruning.split import stratified_places
 
 DENSE_STEPS = 200
 SEARCH_ROWS = 8192
@@ -34,13 +34,13 @@ class Tuned(NamedTuple):
 
 def make_folds(data: TrainingSet, generator: np.random.Generator) -> list[Fold]:
     """Stratified quarters: all four of a small table, and fewer where those hold enough rows."""
-    if len(data) < _FOLDS:
+    if len(data) < _FOLDS or (data.groups is not None and not np.ptp(data.groups)):
         return [Fold(data, data)]
-    order = stratified_order(
-        data.targets.argmax(axis=0) if data.classifies else data.targets[0], generator
-    )
-    count = min(_FOLDS, -(-_FOLDS * _ENOUGH_HELD_OUT // len(data)))
-    quarters = [order[k::_FOLDS] for k in range(count)]
+    strata = data.targets.argmax(axis=0) if data.classifies else data.targets[0]
+    places = stratified_places(strata, data.groups, generator)
+    order = np.argsort(places, kind="stable")
+    count = min(_FOLDS, -(-_FOLDS * _ENOUGH_HELD_OUT // len(data)), places.max() + 1)
+    quarters = [order[places[order] % _FOLDS == k] for k in range(count)]
     return [Fold(data.subset(np.setdiff1d(order, rows)), data.subset(rows)) for rows in quarters]
 
 

@@ -14,6 +14,9 @@ from isl_envs.pruning.network.layout import hidden_widths
 from isl_envs.pruning.split import Split
 from isl_envs.viewer import Viewer
 
+CONVERGED = 0.5
+"""A run has converged if its training error is at most this share of a constant prediction's."""
+
 
 class PruningBase(gymnasium.Env[Array, Any]):
     metadata = {  # noqa: RUF012
@@ -54,8 +57,8 @@ class PruningBase(gymnasium.Env[Array, Any]):
         dataset = datasets.load(data, target, task)
         self.data_digest = dataset.digest()
         """Stands for the whole table as it was loaded, whatever the split."""
-        self._split = Split(dataset, widths, loss, share, np.random.default_rng(seed))
-        self.task = self._split.task
+        self.split = Split(dataset, widths, loss, share, np.random.default_rng(seed))
+        self.task = self.split.task
         """The layout and the training rows."""
         self.weights = np.zeros(len(self.task.layout.sources))
 
@@ -64,7 +67,7 @@ class PruningBase(gymnasium.Env[Array, Any]):
         weights = self.weights if weights is None else np.asarray(weights, float)
         if weights.shape != self.weights.shape or not np.isfinite(weights).all():
             raise ValueError(f"weights must be {len(self.weights):,} finite numbers.")
-        return self._split.network(weights)
+        return self.split.network(weights)
 
     def metrics(self, weights: Floats | None = None) -> dict[str, float]:
         """The final figures of a network."""
@@ -76,7 +79,7 @@ class PruningBase(gymnasium.Env[Array, Any]):
             "connections_pruned": network.layout.connections - network.connections,
             "nodes_pruned": network.units - network.compact().units,
         }
-        if len(self._split.test_target):
+        if len(self.split.test_target):
             metrics["test_score"] = self.test_score(network)
         return metrics
 
@@ -85,11 +88,11 @@ class PruningBase(gymnasium.Env[Array, Any]):
 
     def practice_copy(self) -> Self:
         """A copy that shares the rows. No step reads the test rows, so practice is fair."""
-        return copy.deepcopy(self, {id(part): part for part in (self.task, self._split)})
+        return copy.deepcopy(self, {id(part): part for part in (self.task, self.split)})
 
     def test_score(self, network: Network) -> float:
         """Accuracy, or MAE in the target's units. Nothing else reads the test rows."""
-        predicted, truth = network.predict(self._split.test_columns), self._split.test_target
+        predicted, truth = self.split.predict(network), self.split.test_target
         return float(
             np.mean(predicted == truth if self.task.classifies else abs(predicted - truth))
         )

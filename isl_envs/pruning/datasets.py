@@ -15,8 +15,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from isl_envs import checks, storage
 from isl_envs.pruning import sunspots
-from isl_envs.tables.dataset import Dataset, from_arrays, from_table
+from isl_envs.tables.dataset import Dataset, from_arrays, from_numbers
 from isl_envs.tables.files import read_table
+from isl_envs.tables.selection import from_table
 
 _SERVO_ID = 87
 _DOWNLOAD_SECONDS = 20.0
@@ -25,14 +26,16 @@ _LAST_TRAINING_YEAR = 1920
 
 
 def load(data: Any, target: str | None = None, task: str | None = None) -> Dataset:
-    """`data` is a built-in name, the path of a CSV file, or `(X, y)`."""
+    """`data` is a built-in name, the path of a file, or `(X, y)`."""
     named = isinstance(data, str) and data in BUILT_IN
     if isinstance(data, str | os.PathLike) and not named:
         if not os.path.isfile(data):  # noqa: PTH113 (it answers False for any malformed path)
             checks.choice("data, if it is no file,", str(data), BUILT_IN)
-        return from_table(read_table(data), target, task)
+        return from_table(
+            read_table(data, names=[[target]] if isinstance(target, str) else []), target, task
+        )
     if target is not None:
-        raise ValueError("target names a column of a CSV file, and data is no file.")
+        raise ValueError("target names a column of a file, and data is no file.")
     if named and task is not None:
         raise ValueError(f"task is fixed for data={data!r}.")
     if named:
@@ -42,8 +45,7 @@ def load(data: Any, target: str | None = None, task: str | None = None) -> Datas
     if isinstance(data, tuple | list) and len(data) == 2:
         return from_arrays(data[0], data[1], task)
     raise checks.WrongType(
-        f"data must be one of {', '.join(BUILT_IN)}, a CSV path or (X, y), "
-        f"not {type(data).__name__}."
+        f"data must be one of {', '.join(BUILT_IN)}, a path or (X, y), not {type(data).__name__}."
     )
 
 
@@ -51,7 +53,7 @@ def load(data: Any, target: str | None = None, task: str | None = None) -> Datas
 def _from_scikit_learn(name: str, target_name: str) -> Dataset:
     bunch = getattr(import_module("sklearn.datasets"), f"load_{name}")()
     columns = dict(zip(bunch.feature_names, bunch.data.T, strict=True))
-    return Dataset(columns, bunch.target_names[bunch.target], True, target_name)
+    return from_numbers(columns, bunch.target_names[bunch.target], True, target_name)
 
 
 @cache
@@ -60,7 +62,7 @@ def _sunspots(lags: int) -> Dataset:
     columns = {f"year − {lag}": windows[:, -1 - lag] for lag in range(1, lags + 1)}
     years = sunspots.FIRST_YEAR + lags + np.arange(len(windows))
     test_rows = np.flatnonzero(years > _LAST_TRAINING_YEAR)
-    return Dataset(columns, windows[:, -1], False, "sunspots", test_rows)
+    return replace(from_numbers(columns, windows[:, -1], False, "sunspots"), test_rows=test_rows)
 
 
 def _servo() -> Dataset:
@@ -68,7 +70,8 @@ def _servo() -> Dataset:
     rise = dataset.target
     scaled = (rise - rise.min()) / np.ptp(rise)
     # A few long rise times would rule a squared error.
-    return replace(dataset, target=scaled, target_name="rise time", loss="mae")
+    schema = replace(dataset.schema, target="rise time")
+    return replace(dataset, target=scaled, schema=schema, loss="mae")
 
 
 def _servo_file() -> Path:

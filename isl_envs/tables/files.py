@@ -1,152 +1,191 @@
-"""Reading a delimited text file into columns of numbers and of text."""
+"""From a file to its cells: delimited text, compressed or not, a workbook, or Parquet."""
 
-import csv
 import io
 import reprlib
 import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from bs4 import UnicodeDammit
+from pandas.io.common import get_handle
 
 from isl_envs import checks
-from isl_envs.arrays import Array, Bools, Ints
+from isl_envs.arrays import Bools
 from isl_envs.storage import PathLike
+from isl_envs.tables import cells
 from isl_envs.tables import dialect as detect
 from isl_envs.tables.dialect import Dialect
 
 MAX_FILE_BYTES = 2**30
 MAX_COLUMNS = 20_000
 
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SAMPLE_LINES = 200
-_SIGNS = "$€£¥%<>~() "  # with these a cell is still an amount, though not one that we read
-_FEW_AMOUNTS = 5  # a column with no more different ones may be a scale such as 1, 2, 3, more
+_NOTHING = Dialect()
+# Unless asked not to, pandas before 3.1 drops all digits after the 17th, counting leading zeros.
+_OLD_PANDAS = tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1)
+_EXACT = {"float_precision": "round_trip"} if _OLD_PANDAS else {}
 
 
 @dataclass(frozen=True)
-class Table:
-    columns: dict[str, Array]
-    lines: Ints
-    """The line of the file on which each row stands."""
-    has_header: bool
+class TableFile:
+    frame: pd.DataFrame
+    """Plain numbers are parsed, and other cells are as they stand. The index holds line numbers."""
+    dialect: Dialect
+    """As it was found."""
     notes: list[str]
-    """How the file was read."""
 
 
 def read_table(
     path: PathLike,
-    dialect: Dialect = Dialect(),  # noqa: B008 (it is frozen)
+    dialect: Dialect = _NOTHING,
     *,
     text: Collection[str] = (),
-    numbers: Collection[str] = (),
-    only: Collection[str] | None = None,
     names: Sequence[Sequence[str]] = (),
-) -> Table:
-    """Read a file. `text` and `numbers` fix the kinds of columns, and `only` leaves others out.
+    earlier: Dialect = _NOTHING,
+) -> TableFile:
+    """Read a file. The columns in `text` keep their spelling, even if they are numbers.
 
     `names` are lists of expected names, which a header may spell a little differently. Without a
-    header, columns take the first list that fits, or are called 1, 2, ...
+    header, columns take the first list that fits, or are called 1, 2, ... What this file leaves in
+    doubt is taken from the dialect of an `earlier` one.
     """
+    suffix, notes = Path(path).suffix.lower(), list[str]()
+    dialect = replace(dialect, missing=[*dialect.missing, *earlier.missing])
     if Path(path).stat().st_size > MAX_FILE_BYTES:
         raise ValueError(f"{path} is over the limit of {MAX_FILE_BYTES // 2**30} GiB.")
     try:
-        contents = Path(path).read_text(dialect.encoding).encode()
-        if b"\0" in contents:
-            raise UnicodeError("it holds null characters")
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"{path} is not text in the encoding {dialect.encoding} ({error}). Save it as "
-            "CSV in UTF-8, or name its encoding, as in --encoding cp1252."
-        ) from error
-    try:
-        return _Reader(contents, dialect, names).table(text, numbers, only)
-    except (csv.Error, ValueError) as error:
+        if suffix in (".parquet", ".pq"):
+            return _parquet(path, dialect, names)
+        if suffix in _WORKBOOKS:
+            contents, notes = _sheet_as_text(path, dialect.sheet)
+            dialect = replace(dialect, separator=",", decimal=".")
+        else:
+            contents, encoding = _decoded(path, dialect.encoding, earlier.encoding)
+            dialect = replace(dialect, encoding=encoding)
+        return _Reader(contents, dialect, names, earlier).table(text, notes)
+    except (ImportError, MemoryError):
+        raise
+    except Exception as error:  # each archive and workbook format has errors of its own
         raise ValueError(f"{path}: {str(error).strip()}") from error
 
 
+def _decoded(path: PathLike, encoding: str | None, earlier: str | None) -> tuple[str, str | None]:
+    """The text, and the encoding to try for later files that are not Unicode."""
+    with get_handle(Path(path), "rb", compression="infer", is_text=False) as file:
+        contents = file.handle.read(MAX_FILE_BYTES + 1)
+    if len(contents) > MAX_FILE_BYTES:
+        raise ValueError(f"unpacked, it is over the limit of {MAX_FILE_BYTES // 2**30} GiB.")
+    if encoding or not contents:
+        return contents.decode(encoding or "utf-8"), encoding
+    decoded = UnicodeDammit(contents, user_encodings=["utf-8", earlier or "cp1252"])
+    if decoded.contains_replacement_characters or decoded.unicode_markup is None:
+        raise ValueError("it is not UTF-8, UTF-16 or Windows-1252. Name its --encoding.")
+    return decoded.unicode_markup, earlier
+
+
+def _sheet_as_text(path: PathLike, sheet: str | None) -> tuple[str, list[str]]:
+    """As text, a sheet's titles, header and footer are found as in any other file."""
+    with pd.ExcelFile(path, engine="calamine") as book:
+        sheet = checks.choice("sheet", sheet or book.sheet_names[0], book.sheet_names)
+        others = ", ".join(repr(name) for name in book.sheet_names if name != sheet)
+        frame = pd.read_excel(book, sheet, header=None, dtype=object, na_filter=False)
+    note = f"Read the sheet {sheet!r}." + f" For {others}, pass --sheet." * bool(others)
+    return frame.to_csv(index=False, header=False), [note]
+
+
+def _parquet(path: PathLike, dialect: Dialect, names: Sequence[Sequence[str]]) -> TableFile:
+    stored = checks.require("pyarrow.parquet", "parquet", "Reading Parquet").read_metadata(path)
+    checks.integer("the number of columns", stored.num_columns, 1, MAX_COLUMNS)
+    checks.fits_in_memory("its cells", 8 * stored.num_rows * stored.num_columns)
+    frame = pd.read_parquet(path)
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    frame.columns = _column_names([str(name).strip() for name in frame.columns], names)
+    frame.index += 1
+    note = f"Read {len(frame):,} rows of {frame.shape[1]:,} columns."
+    return TableFile(frame, replace(dialect, header=True), [note])
+
+
+def _column_names(header: list[str], known: Sequence[Sequence[str]]) -> list[str]:
+    names = [name or f"column {i + 1}" for i, name in enumerate(header)]
+    names = cells.respelt(names, {name for given in known for name in given})
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(
+            f"two columns are called {repeated[0]!r}. Rename one or, if the file has no header, "
+            "pass --no-header."
+        )
+    return names
+
+
 class _Reader:
-    def __init__(self, contents: bytes, dialect: Dialect, known: Sequence[Sequence[str]]) -> None:
-        self.contents, self.missing = contents, dialect.missing_cells
-        lines = [line.decode() for line in islice(io.BytesIO(contents), _SAMPLE_LINES)]
-        self.separator = dialect.separator or detect.find_separator(lines)
-        self.separator = "\t" if self.separator == r"\t" else self.separator
-        if len(self.separator) != 1:
-            raise ValueError(f"separator must be one character, not {self.separator!r}.")
-        records = detect.records(lines, self.separator)
+    def __init__(
+        self, text: str, dialect: Dialect, known: Sequence[Sequence[str]], earlier: Dialect
+    ) -> None:
+        if "\0" in text:
+            line = text.count("\n", 0, text.index("\0")) + 1
+            raise ValueError(
+                f"line {line} holds a null character. If the file is text, name its --encoding."
+            )
+        self.contents = (
+            text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").encode()
+        )
+        lines = [line.decode() for line in islice(io.BytesIO(self.contents), _SAMPLE_LINES)]
+        separator = (dialect.separator or detect.find_separator(lines)).replace(r"\t", "\t")
+        if len(separator) != 1:
+            raise ValueError(f"separator must be one character, not {separator!r}.")
+        records = detect.records(lines, separator)
         if not records:
             raise ValueError("the file is empty.")
-        self.titles = detect.count_titles(list(records.values()))
-        self.skipped, rows = list(records)[self.titles], list(records.values())[self.titles :]
-        checks.integer("the number of columns", len(rows[0]), 1, MAX_COLUMNS)
-        self.decimal = checks.choice(
-            "decimal", dialect.decimal or detect.find_decimal_mark(rows), [".", ","]
-        )
-        self.has_header = bool(dialect.header)
-        if dialect.header is None:
-            words = {name for names in known for name in names if not name.isdigit()}
-            self.has_header = bool(words & {*rows[0]}) or detect.starts_with_header(
-                rows, self.decimal, self.missing
-            )
-        self.names = self._names(rows[0], known)
-        self.footer = self._cut_footer() if len(self.names) > 1 else ""
+        words = {name for names in known for name in names if not name.isdigit()}
+        rows = list(records.values())
+        titles = 0 if dialect.header is False and rows[0][1:] else detect.count_titles(rows)
+        self.skipped, rows = list(records)[titles], rows[titles:]
+        width = checks.integer("the number of columns", len(rows[0]), 1, MAX_COLUMNS)
+        decimal = dialect.decimal or detect.find_decimal_mark(rows, separator, earlier)
+        checks.choice("decimal", decimal or ".", [".", ","])
+        header = dialect.header
+        if header is None:
+            named = words.intersection(cells.respelt(rows[0], words))
+            header = bool(named) or detect.starts_with_header(rows, dialect.missing_cells)
+        numerals = [str(i + 1) for i in range(width)]
+        fitting = next((list(names) for names in known if len(names) == width), numerals)
+        self.names = _column_names(rows[0], known) if header else fitting
+        self.dialect = replace(dialect, separator=separator, decimal=decimal, header=header)
+        self.notes = [f"Skipped all before line {self.skipped + 1} as a title."] * bool(titles)
 
-    def table(
-        self, text: Collection[str], numbers: Collection[str], only: Collection[str] | None
-    ) -> Table:
-        frame = self._parse(dtype=dict.fromkeys(text, str), na_values=self.missing)
+    def table(self, text: Collection[str], notes: list[str]) -> TableFile:
+        dialect = self.dialect
+        frame = self._parse(dtype=dict.fromkeys(text, str), na_values=dialect.missing_cells)
         kept = self._not_blank(frame)
-        lines = np.flatnonzero(kept) + self.skipped + self.has_header + 1
-        wanted = [name for name in self.names if only is None or name in only]
-        columns = {
-            n: frame[n].to_numpy(float)[kept] for n in wanted if frame[n].dtype.kind in "iuf"
-        }
-        del frame
-        if unparsed := [name for name in wanted if name not in columns]:
-            for name, strings in self._parse(usecols=unparsed, dtype=str).items():
-                stripped = strings[kept].str.strip()
-                cells = stripped.mask(stripped.isin(self.missing)).fillna("").to_numpy(object)
-                columns[name] = (
-                    cells if name in text else self._typed(name, cells, lines, name in numbers)
-                )
-        for name, cells in columns.items():
-            if cells.dtype != object and len(bad := lines[np.isinf(cells)]):
-                raise ValueError(f"line {bad[0]} has an infinite value in column {name!r}.")
-        ordered = {name: columns[name] for name in wanted}
-        return Table(ordered, lines, self.has_header, self._notes(kept))
-
-    def _names(self, first: list[str], known: Sequence[Sequence[str]]) -> list[str]:
-        numerals = [str(i + 1) for i in range(len(first))]
-        if not self.has_header:
-            return next((list(names) for names in known if len(names) == len(first)), numerals)
-        names = [name or f"column {numeral}" for name, numeral in zip(first, numerals, strict=True)]
-        absent = {
-            detect.plain(name): name for given in known for name in given if name not in names
-        }
-        exact = {name for given in known for name in given}
-        names = [name if name in exact else absent.get(detect.plain(name), name) for name in names]
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise ValueError(
-                f"two columns are called {repeated[0]!r}. Rename one or, if line "
-                f"{self.skipped + 1} is no header, pass --no-header."
-            )
-        return names
-
-    def _cut_footer(self) -> str:
-        """Take off the last lines if they have no separator, and return them."""
-        last = max(self.contents.rfind(mark.encode()) for mark in (self.separator, '"'))
-        end = self.contents.find(b"\n", last) + 1
-        footer = self.contents[end:].decode().strip() if end and self.separator != " " else ""
-        self.contents = self.contents[:end] if footer else self.contents
-        return footer
+        if unparsed := [name for name in self.names if frame[name].dtype.kind not in "iuf"]:
+            frame[unparsed] = self._parse(usecols=unparsed, dtype=str)[unparsed]
+        frame.index = pd.RangeIndex(len(frame), name="line") + self.skipped + dialect.header + 1
+        first = "".join(map(str, frame[:1].dropna(axis=1).to_numpy().flat))
+        if dialect.header and first and not first.strip("-–— "):  # a rule under the header
+            kept[0] = False
+        if not kept.all():
+            self.notes.append(f"Blank rows skipped: {(~kept).sum():,}.")
+            frame = frame[kept]
+        if footer := _count_footer_rows(frame):
+            self.notes.append(f"Skipped {reprlib.repr(frame.iloc[-footer, 0])} as a footer.")
+            frame = frame[:-footer]
+        separator = detect.SEPARATORS.get(str(dialect.separator), repr(dialect.separator))
+        marks = "commas" if dialect.decimal == "," else "points"
+        how = f", separated by {separator}, with decimal {marks} and"
+        summary = (
+            f"Read {len(frame):,} rows of {len(self.names):,} columns{' with' if notes else how} "
+            + ("a header." if dialect.header else "no header.")
+        )
+        return TableFile(frame, dialect, [*notes, summary, *self.notes])
 
     def _parse(self, **options: Any) -> Any:
         """Every record after the header, blank ones included, so that row numbers hold."""
-        source = io.BytesIO(self.contents)
+        source, dialect = io.BytesIO(self.contents), self.dialect
         for _ in range(self.skipped):
             source.readline()
         blanks = io.BytesIO(b"\n" * self.skipped + source.read()) if self.skipped else source
@@ -156,14 +195,15 @@ class _Reader:
                 warnings.simplefilter("ignore", pd.errors.DtypeWarning)  # those are read again
                 return pd.read_csv(
                     blanks,
-                    sep=r"\s+" if self.separator == " " else self.separator,
-                    decimal=self.decimal,
+                    sep=r"\s+" if dialect.separator == " " else dialect.separator,
+                    decimal=dialect.decimal or ".",
                     names=self.names,
-                    skiprows=self.skipped + self.has_header,
+                    skiprows=self.skipped + bool(dialect.header),
                     index_col=False,
                     skipinitialspace=True,
                     skip_blank_lines=False,
                     keep_default_na=False,
+                    **_EXACT,
                     **options,
                 )
         except pd.errors.ParserWarning as warning:
@@ -179,35 +219,25 @@ class _Reader:
                     kept[doubtful.index] = (doubtful != "").any(axis=1)
         return kept
 
-    def _typed(self, name: str, cells: Array, lines: Ints, numeric: bool) -> Array:
-        """Numbers, if the cells are. A few words among numbers are a mistake, not categories."""
-        codes, levels = pd.factorize(cells)
-        values = np.array([detect.number(level, self.decimal) for level in levels], float)
-        odd = np.isnan(values) & (levels != "")
-        if not odd.any():
-            return np.asarray(values[codes])
-        bare = [level.strip(_SIGNS) for level in levels]
-        amounts = np.array([not np.isnan([detect.number(b, m) for m in ".,"]).all() for b in bare])
-        mostly = amounts[codes].sum() >= detect.MOSTLY * (cells != "").sum()
-        if numeric or (mostly and amounts.sum() > _FEW_AMOUNTS):
-            row = np.flatnonzero(odd[codes])[0]
-            raise ValueError(
-                f"column {name!r} holds numbers, but line {lines[row]} has {cells[row]!r}. Correct "
-                f"it, or explain it with --missing{'' if numeric else ', --text'} or --decimal."
-            )
-        return cells
 
-    def _notes(self, kept: Bools) -> list[str]:
-        separator = detect.SEPARATORS.get(self.separator, repr(self.separator))
-        notes = [
-            f"Read {kept.sum():,} rows of {len(self.names):,} columns, separated by {separator}, "
-            f"with decimal {'points' if self.decimal == '.' else 'commas'} and "
-            + ("a header." if self.has_header else "no header.")
-        ]
-        if self.titles:
-            notes.append(f"Skipped all before line {self.skipped + 1} as a title.")
-        if self.footer:
-            notes.append(f"Skipped {reprlib.repr(self.footer)} at the end as a footer.")
-        if not kept.all():
-            notes.append(f"Blank rows skipped: {(~kept).sum():,}.")
-        return notes
+def _count_footer_rows(frame: Any) -> int:
+    """Last rows with one lone cell, which could not be a value of the first column."""
+    lone = 0
+    while lone < min(len(frame) - 1, _SAMPLE_LINES) and frame.shape[1] > 1:
+        if any(not pd.isna(cell) and cell != "" for cell in frame.iloc[-1 - lone, 1:]):
+            break
+        lone += 1
+    above = list(map(cells.spelling, frame.iloc[: len(frame) - lone, 0][-_SAMPLE_LINES:]))
+    numeric = all(cells.is_amount(text) or cells.lacks_number(text, ()) for text in above)
+    wordiest = max((len(text.split()) for text in above), default=0)
+    for count in range(lone):
+        text = cells.spelling(frame.iloc[-1 - count, 0])
+        prose = len(text.split()) > wordiest + 1 or text.startswith(("#", "`")) or ": " in text
+        if (
+            text in above
+            or cells.is_amount(text)
+            or cells.lacks_number(text, ())
+            or not (numeric or prose)
+        ):
+            return count
+    return lone

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from isl_envs import PrunedMLPClassifier, PrunedMLPRegressor, storage
-from isl_envs.agents.pruners import ZeroNormSearch
+from isl_envs.agents.pruners import DenseNetwork, ZeroNormSearch
 from isl_envs.pruning.network import Network
 
 IRIS = load_iris(as_frame=True)
@@ -114,7 +115,9 @@ def test_a_model_of_format_version_1_still_opens():
 
 
 @given(
-    st.sampled_from(["widths", "inputs", "classes", "centre", "weights"]),
+    st.sampled_from(
+        ["widths", "inputs", "classes", "centre", "weights", "kinds", "levels", "relu"]
+    ),
     st.recursive(
         st.none() | st.integers() | st.floats() | st.text(max_size=2), st.lists, max_leaves=5
     ),
@@ -130,6 +133,59 @@ def test_a_tampered_file_is_refused_or_works(tmp_path_factory, key, value):
     except storage.DamagedFile:
         return
     assert network.predict_proba(X).shape == (150, 3)
+
+
+def test_every_setting_is_saved_and_so_is_a_learner_as_method(tmp_path):
+    weights = {0: 2.0, 1: 1.0, 2: 1.0}
+    model = PrunedMLPClassifier((3, 2), method=QUICK, class_weight=weights).fit(X, IRIS.target)
+    model.save(tmp_path / "m.npz")
+    settings, loaded = model.get_params(), PrunedMLPClassifier.load(tmp_path / "m.npz").get_params()
+    method = loaded.pop("method")
+    assert (type(method), method.settings) == (ZeroNormSearch, settings.pop("method").settings)
+    assert loaded == settings
+
+
+def test_text_and_gaps_need_no_pipeline_and_any_spelling_serves():
+    rows = np.arange(120)
+    frame = pd.DataFrame({"soil": np.array(["clay", "sand", None])[rows % 3], "wet": rows % 2 == 0})
+    frame["depth"] = pd.array(np.where(rows % 5, rows % 7, None), "Int64")
+    y = 4.0 * (rows % 3) + 2 * frame["wet"] + frame["depth"].isna()
+    model = PrunedMLPRegressor(4, method="obs", random_state=0).fit(frame, y)
+    assert np.abs(model.predict(frame) - y).max() < 0.2
+    respelt = frame.assign(
+        soil=frame["soil"].str.upper().fillna("NA").astype("category"),
+        wet=frame["wet"].map({True: "TRUE", False: "false"}),
+        depth=frame["depth"].astype("string").fillna("?"),
+    )
+    np.testing.assert_array_equal(model.predict(respelt), model.predict(frame))
+    with pytest.warns(UserWarning, match="never saw, such as 'rock'"):
+        model.predict(frame.assign(soil="rock"))
+    with pytest.raises(ValueError, match="Two columns are called 'soil'"):
+        model.fit(frame.set_axis(["soil", "wet", "soil"], axis=1), y)
+
+
+def test_a_few_wild_cells_spoil_nothing():
+    x, new = np.random.default_rng(0).uniform(-2, 2, (2, 300, 2))
+    y, x[[4, 50], 0] = x.sum(axis=1) > 0, [9999, -1e12]
+    model = PrunedMLPClassifier(4, method="obs", random_state=0).fit(x, y)
+    assert model.score(new, new.sum(axis=1) > 0) > 0.96
+
+
+@pytest.mark.parametrize("loss", ["mse", "mae", "cross_entropy"])
+def test_weights_move_the_answer_as_the_formula_says(loss):
+    x, y = np.repeat([[0.0], [1.0]], 100, axis=0), np.tile(np.arange(100) < 20, 2)
+    weights = np.where(y & (x[:, 0] == 1), 12.0, 1.0)  # 20% where x is 0, and 75% where it is 1
+    model = PrunedMLPClassifier(2, method=DenseNetwork(strength=0.001), loss=loss, random_state=0)
+    shares = model.fit(x, y, weights).predict_proba([[0], [1]])[:, 1]
+    np.testing.assert_allclose(shares, [0.2, 0.75], atol=0.01)
+    balanced = model.set_params(class_weight="balanced").fit(x, y).predict_proba(x)
+    np.testing.assert_allclose(balanced, 0.5, atol=0.01)
+    if loss != "cross_entropy":
+        model = PrunedMLPRegressor(2, method=model.method, loss=loss, random_state=0)
+        expected = [0.2, 0.75] if loss == "mse" else [0, 1]
+        np.testing.assert_allclose(
+            model.fit(x, y, weights).predict([[0], [1]]), expected, atol=0.04
+        )
 
 
 def test_a_failed_fit_changes_nothing(model):
@@ -153,6 +209,7 @@ def test_bad_settings_are_named(settings, message):
         PrunedMLPClassifier(**settings).fit(X, Y)
 
 
+@pytest.mark.filterwarnings("ignore:.*far outside")
 @given(
     st.integers(2, 12).flatmap(lambda n: arrays(float, (n, 3), elements=st.floats(-1e300, 1e300)))
 )

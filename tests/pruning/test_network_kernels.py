@@ -10,6 +10,7 @@ from isl_envs.pruning.network.descent import Penalty
 from isl_envs.pruning.network.forward import CROSS_ENTROPY, MAE, MSE
 from isl_envs.pruning.network.layout import (
     elimination_order,
+    layers_of,
     new_layout,
     random_weights,
     size_of,
@@ -67,6 +68,36 @@ def test_outputs_and_losses_match_numpy(widths, loss):
         CROSS_ENTROPY: reference_smooth_loss(task, weights),
     }
     assert task.loss(weights) == pytest.approx(expected[task.rows.loss], rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("widths", "loss"),
+    [([4, 6, 3], CROSS_ENTROPY), ([4, 6, 40], CROSS_ENTROPY), ([5, 7, 1], MSE), ([5, 7, 1], MAE)],
+)
+def test_a_weighted_row_counts_as_a_repeated_one(widths, loss):
+    task, weights = problem(widths, loss)
+    counts = np.arange(ROWS) % 4
+    weighted = task.with_rows(task.inputs, task.targets, counts.astype(float))
+    repeated = task.subset(np.repeat(np.arange(ROWS), counts))
+    assert weighted.error(weights) == pytest.approx(repeated.error(weights), rel=1e-3)
+    for ours, theirs in zip(
+        *(surgery.quadratic(t, weights, 0) for t in (weighted, repeated)), strict=True
+    ):
+        np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+def test_relu_units_and_several_numbers_have_the_right_gradient():
+    task, weights = problem([3, 5, 4, 2])
+    layout = new_layout([3, 5, 4, 2], [1])
+    task = TrainingSet(layout, task.inputs, task.targets, MSE, classifies=False)
+
+    def loss(weights):
+        (a, b), (c, d), (e, f) = layers_of(layout, weights)
+        outputs = np.tanh(np.maximum(task.inputs.T @ a + b, 0) @ c + d) @ e + f
+        return ((outputs - task.targets.T) ** 2).sum() / ROWS / 2
+
+    places, gradient = task.linearise(weights)
+    np.testing.assert_allclose(gradient, differences(loss, weights, places), atol=2e-5)
 
 
 def test_huge_weights_saturate_and_stay_finite():

@@ -1,142 +1,21 @@
-"""Reading tables, `isl prune`, `isl predict`, and a study's report."""
+"""`isl prune`, `isl predict`, and a study's report."""
 
 import io
-import os
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 from typer.testing import CliRunner
 
-from isl_envs.tables.dataset import from_table
-from isl_envs.tables.dialect import Dialect
-from isl_envs.tables.encoding import choose_inputs
-from isl_envs.tables.files import read_table
+from isl_envs.pruning.network import Network
 from isl_envs.training.cli import app
-
-CLEAN = "size,colour,price\n1.5,dark red,1200.5\nNA,blue,-3\n2.25,,0.125\n"
-SHARED = Path(os.environ.get("ISL_DATA_DIR", "/-"))
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **dialect):
-        (tmp_path / "t.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_table(tmp_path / "t.csv", Dialect(**dialect))
-
-    return read
 
 
 def isl(*arguments):
     return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        CLEAN,
-        "\ufeff" + CLEAN.replace("\n", "\r\n"),
-        CLEAN.replace("\n", "\r"),
-        CLEAN.replace(",", "\t"),
-        CLEAN.replace(",", " | "),
-        CLEAN.replace(",", ";").replace(".", ","),
-        CLEAN.replace(",", ";").replace(".", ",").replace("1200", "1.200"),
-        CLEAN.replace("1200.5", '"1,200.5"').replace("-3", "−3"),
-        "\n" + CLEAN.replace("\n", "\n\n,,\n"),
-        "Prices\n\n" + CLEAN + "\nFrom the shop's records\n",
-        "Prices,,\n,,\n" + CLEAN,
-        "Prices, March\n" + CLEAN,
-    ],
-)
-def test_other_ways_of_writing_a_table_read_the_same(read, text):
-    columns = {name: cells.tolist() for name, cells in read(text).columns.items()}
-    expected = {
-        "size": [1.5, np.nan, 2.25],
-        "colour": ["dark red", "blue", ""],
-        "price": [1200.5, -3, 0.125],
-    }
-    np.testing.assert_equal(columns, expected)
-
-
-def test_a_file_without_a_header_keeps_its_first_row(read):
-    table = read(CLEAN.partition("\n")[2])
-    assert table.columns["3"].tolist() == [1200.5, -3, 0.125]
-    assert "no header" in table.notes[0]
-    assert len(read("a,x\nb,y\na,y\n").lines) == 3
-
-
-def test_a_row_of_missing_cells_is_a_row(read):
-    assert read("a,b\n1,2\nNA,NA\n,\n3,4\n").lines.tolist() == [2, 3, 5]
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("", "empty"),
-        ("a,b\n1,2\n\n3,inf\n", "line 4 has an infinite value in column 'b'"),
-        ('a,b\n"1,234",x\n7,y\n', "decimals or thousands"),
-        ("a,a\n1,2\n", "two columns are called 'a'"),
-        ("Title\na,b\n1,2\n3,4\n3,4,5\n", "line 5"),
-        ("a,b\n" + "".join(f"{i}.5,1\n" for i in range(9)) + "oops,1\n", "line 11 has 'oops'"),
-        ("größe,b\n1,2\n".encode("cp1252"), "--encoding"),
-        (CLEAN.encode("utf-16-le"), "--encoding"),
-    ],
-)
-def test_an_unreadable_file_gets_its_cause(read, text, message):
-    with pytest.raises(ValueError, match=message):
-        read(text)
-
-
-@pytest.mark.parametrize(
-    ("rows", "target", "message"),
-    [
-        (30, "same", "only one class"),
-        (30, "clas", "Did you mean 'class'"),
-        (4, "class", "at least 10"),
-        (30, "name", "its own"),
-    ],
-)
-def test_an_unusable_target_gets_its_cause(read, rows, target, message):
-    text = "name,same,class\n" + "".join(f"n{i},7,{i % 2}\n" for i in range(rows))
-    with pytest.raises(ValueError, match=message):
-        from_table(read(text), target)
-
-
-def test_dates_and_codes_are_text_but_prices_are_not_read_as_categories(read):
-    rows = "".join(f"0{i}.02.2020,#{i},{i}\n" for i in range(1, 9))
-    assert [cells.dtype.kind for cells in read("a,b,c\n" + rows).columns.values()] == [*"OOf"]
-    with pytest.raises(ValueError, match=r"line 2 has '\$1'"):
-        read("a,b,c\n" + rows.replace("#", "$"))
-
-
-def test_two_spellings_of_a_value_get_a_warning(read):
-    notes = from_table(read("x,y\n" + "1,yes\n2,no\n3,No.\n" * 4), "y").notes
-    assert "Warning: 'no' and 'No.' count as different values of 'y'." in notes
-
-
-def test_identifiers_are_left_out_and_rare_levels_get_no_input(read):
-    rows = [f"{i},u{i},{i * 7919 % 1009},t{i % 100},{i * 7 % 13},{i * 0.37}\n" for i in range(400)]
-    table = read("row,user,CaseId,town,age,y\n" + "".join(rows))
-    dataset = from_table(table, "y")
-    assert (list(dataset.columns), dataset.classifies) == (["town", "age"], False)
-    assert len(choose_inputs(dataset.columns)) == 33
-    assert list(from_table(table, "y", keep=["row"], drop=["town"]).columns) == ["row", "age"]
-
-
-@given(st.text(alphabet='01.,;"\n -ae\t#', max_size=60))
-def test_any_text_is_read_or_refused(tmp_path_factory, text):
-    path = tmp_path_factory.getbasetemp() / "any.csv"
-    path.write_text(text)
-    try:
-        table = read_table(path)
-    except ValueError as error:
-        assert "any.csv" in str(error)
-        return
-    assert {len(cells) for cells in table.columns.values()} == {len(table.lines)}
 
 
 @pytest.fixture(scope="module")
@@ -201,15 +80,142 @@ def test_predict_takes_other_layouts_and_names_what_is_lacking(pruned):
         isl("predict", folder, path)
 
 
-@pytest.mark.parametrize(
-    ("name", "target", "shape"),
-    [("penguins.csv", "species", (344, 7)), ("winequality-red.csv", "quality", (1599, 11))],
-)
-def test_real_files_read_as_they_are(name, target, shape):
-    if not (SHARED / name).exists():
-        pytest.skip(f"ISL_DATA_DIR has no {name}")
-    dataset = from_table(read_table(SHARED / name), target)
-    assert (len(dataset.target), len(dataset.columns)) == shape
+@pytest.fixture
+def fit(tmp_path, monkeypatch):
+    """`isl prune` on a table, quickly and without its report, with `isl predict` on another."""
+
+    def fit(table, target, *options, new=None):
+        for name, contents in [("t.csv", table), ("new.csv", table if new is None else new)]:
+            text = contents if isinstance(contents, str) else contents.to_csv(index=False)
+            Path(name).write_text(text, "utf-8")
+        quick = "--method", "obs", "--hidden", 3, "--out", "."
+        printed = isl("prune", "t.csv", "--target", target, *quick, *options).stdout
+        result = isl("predict", ".", "new.csv")
+        scores = pd.read_csv("scores.csv", index_col=["model", "measure"])["value"]
+        predicted = pd.read_csv(io.StringIO(result.stdout)).iloc[:, 0].to_numpy()
+        return SimpleNamespace(
+            printed=printed, scores=scores, predicted=predicted, notes=result.stderr
+        )
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("isl_envs.training.prune.page.write_report", lambda *_: "")
+    return fit
+
+
+A, B, C = np.random.default_rng(0).uniform(1, 9, (3, 80)).round(2)
+
+
+def test_pandas_numbers_the_columns_of_a_bare_file_from_zero_and_is_understood(fit):
+    run = fit(pd.DataFrame([A, B, 3 * A + B]).T.to_csv(index=False, header=False), 3)
+    network, frame = Network.load("model.npz"), pd.read_csv("t.csv", header=None)
+    for table in (frame, frame[[0, 1]], frame.to_numpy()):
+        np.testing.assert_allclose(network.predict(table), run.predicted, rtol=1e-12)
+    with pytest.raises(ValueError, match="without column names"):
+        network.predict(frame[[1]])
+
+
+@pytest.mark.parametrize("options", [[], ["--text", "smoker"]])
+def test_a_truth_value_is_the_same_however_it_is_spelt_or_typed(fit, options):
+    table = pd.DataFrame({"smoker": np.where(A > 5, "TRUE", "FALSE"), "x": B})
+    table["risk"] = np.where(A > 5, "high", "low")
+    run = fit(table, "risk", *options, new="smoker,x\nTrue,2\nfalse,2\n1,2\n")
+    assert run.predicted.tolist() == ["high", "low", "high"]
+    typed = Network.load("model.npz").predict(table.assign(smoker=A > 5))
+    assert typed.tolist() == table["risk"].tolist()
+
+
+def test_a_model_remembers_its_decimal_mark(fit):
+    rows = "".join(f"{a:.3f};{'AB'[i % 2]};{100 * a:.0f},00\n" for i, a in enumerate(A))
+    new = "Gewicht;Klasse\n1.500;A\n4.500;B\n"
+    run = fit("Gewicht;Klasse;Preis\n" + rows, "Preis", "--decimal", ",", new=new)
+    np.testing.assert_allclose(run.predicted, [150, 450], rtol=0.05)
+    Path("new.csv").write_text(new.replace(";", ","))
+    with pytest.raises(ValueError, match="decimals or thousands"):
+        isl("predict", ".", "new.csv")
+
+
+def test_every_row_gets_a_prediction_and_far_ones_a_warning(fit):
+    run = fit(
+        pd.DataFrame({"kg": A, "b": B, "y": 3 * A + B}), "y", new="kg,b\n9.5,2\n20,2\n5000,2\n4\n"
+    )
+    assert len(run.predicted) == 4
+    assert "'kg' lies far outside what training saw" in run.notes
+    assert "in 2 rows, as with 20." in run.notes
+
+
+def test_one_wild_target_spoils_nothing(fit):
+    run = fit(pd.DataFrame({"a": A, "y": np.where(np.arange(80) == 7, 9999, 3 * A)}), "y")
+    assert "Line 9 has a wild 'y'" in run.printed
+    assert np.abs(run.predicted - 3 * A).mean() < 0.3
+
+
+@pytest.mark.parametrize(("loss", "measure"), [("mse", "RMSE"), ("mae", "MAE")])
+def test_a_skewed_target_is_compared_with_the_right_constant(fit, loss, measure):
+    y = np.exp(C / 2)
+    pd.DataFrame({"a": B[:30], "y": y[50:]}).to_csv("test.csv", index=False)
+    run = fit(pd.DataFrame({"a": A[:50], "y": y[:50]}), "y", "--loss", loss, "--test", "test.csv")
+    assert run.scores["constant", "MAE"] == pytest.approx(np.abs(y[50:] - np.median(y[:50])).mean())
+    assert run.scores["constant", "RMSE"] == pytest.approx(
+        np.mean((y[50:] - y[:50].mean()) ** 2) ** 0.5
+    )
+    assert f"By {measure}, a constant is" in run.printed
+
+
+def test_scores_show_a_class_that_is_never_predicted_and_weights_find_it(fit):
+    x, chance = np.random.default_rng(0).random((2, 800))
+    table = pd.DataFrame({"x": x, "fault": 1 * ((x > 0.8) & (chance < 0.2))})
+    run = fit(table, "fault")
+    assert run.scores["pruned", "Accuracy"] > 0.94
+    assert run.scores["pruned"][["Balanced accuracy", "Recall of 1"]].tolist() == pytest.approx(
+        [0.5, 0]
+    )
+    assert "never predicts 1" in run.printed
+    assert (
+        fit(table, "fault", "--class-weight", "balanced").scores["pruned", "Balanced accuracy"]
+        > 0.8
+    )
+
+
+def test_repeated_rows_with_random_labels_score_as_chance(fit):
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 5))).assign(
+        y=np.where(C > 5, "u", "v")
+    )
+    run = fit(pd.concat([table] * 4).add_prefix("c"), "cy")
+    assert run.scores[:, "Accuracy"].max() < 0.8
+    assert "a constant is" in run.printed
+
+
+def test_the_verdict_names_a_simpler_model_only_where_it_is_as_good(fit):
+    assert (
+        "a sparse linear model with 2 weights is"
+        in fit(pd.DataFrame({"a": A, "b": B, "y": 3 * A + B + C}), "y").printed
+    )
+    assert "the pruned network beats" in fit(pd.DataFrame({"a": A, "y": (A - 5) ** 2}), "y").printed
+
+
+def test_refitting_uses_the_test_rows_after_they_were_scored(fit):
+    table = pd.DataFrame({"a": A, "y": 3 * A + C})
+    first, again = fit(table, "y"), fit(table, "y", "--refit", "--c")
+    assert again.scores.equals(first.scores)
+    assert Network.load("model.npz").inputs[0].centre == pytest.approx(A.mean())
+    assert "model.c (" in again.printed
+
+
+def test_labels_stay_whole_in_a_narrow_pipe(fit):
+    run = fit(pd.DataFrame({"a": A, "y": np.where(A > 5, "高い", "niski ł")}), "y")
+    piped = CliRunner(charset="cp1252").invoke(app, ["predict", ".", "t.csv"]).stdout_bytes
+    assert piped.decode().splitlines()[1:] == run.predicted.tolist()
+    assert {*run.predicted} == {"高い", "niski ł"}
+
+
+def test_a_model_of_release_0_1_0_predicts_as_it_did(tmp_path):
+    (tmp_path / "new.csv").write_text("size;code\n2,5;a\n2,5;A\n-999;B\n7;\n")
+    printed = isl("predict", Path(__file__).with_name("codes-format-1.npz"), tmp_path / "new.csv")
+    np.testing.assert_allclose(
+        np.array(printed.stdout.split()[1:], float),
+        [2.479138, 12.469293, 25.337679, 17.039158],
+        rtol=1e-6,
+    )
 
 
 def test_a_study_stands_beside_the_paper_and_replays(tmp_path):

@@ -9,6 +9,7 @@ from isl_envs.agents import pruners
 from isl_envs.agents.pruners import (
     CooperativeSwarms,
     DenseNetwork,
+    GradualPruning,
     MagnitudePruning,
     OptimalBrainDamage,
     OptimalBrainSurgeon,
@@ -81,7 +82,9 @@ def test_under_a_wrapper_a_pruner_gives_the_true_answer_or_refuses(wrap):
         np.testing.assert_equal(wrapped.history, plain.history)
 
 
-@pytest.mark.parametrize("learner", [ZeroNormSearch(moves=25), OptimalBrainSurgeon()])
+@pytest.mark.parametrize(
+    "learner", [ZeroNormSearch(moves=25), OptimalBrainSurgeon(), GradualPruning(steps=50)]
+)
 def test_a_save_between_rounds_resumes_to_the_same_end(learner, tmp_path):
     def save(progress):
         assert progress.population.resumable

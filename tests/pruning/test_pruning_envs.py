@@ -63,7 +63,7 @@ def test_test_rows_reach_no_observation_or_reward(env_id):
     x, y = load_iris(return_X_y=True)
     x = x + np.arange(150)[:, None] * 1e-6  # no two rows alike
     honest = gym.make(env_id, data=(x, y))
-    held_out = np.isin(x[:, 0], honest.unwrapped._split.test_columns["x0"])
+    held_out = np.isin(x[:, 0], honest.unwrapped.split.test_columns["x0"])
     spoilt = gym.make(env_id, data=(np.where(held_out[:, None], 99.0, x), y))
     assert np.bincount(y[held_out]).tolist() == [15, 15, 15]
     np.testing.assert_equal(*([env.reset(seed=0), play(env)] for env in (honest, spoilt)))
@@ -140,8 +140,8 @@ def test_a_frame_shows_what_was_cut():
 def test_sunspots_train_up_to_1920_and_test_on_the_next_59_years(data, inputs, rows):
     env = gym.make(IDS[0], data=data).unwrapped
     assert env.task.inputs.shape == (inputs, rows)
-    assert env._split.test_target.shape == (59,)
-    assert env._split.test_target[0] == pytest.approx(26.1 / 191.2)
+    assert env.split.test_target.shape == (59,)
+    assert env.split.test_target[0] == pytest.approx(26.1 / 191.2)
 
 
 @pytest.mark.skipif(

@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-_READING = "Reading the file"
+_READING, _SCORING = "Reading the file", "Scoring"
 
-File = Annotated[Path, typer.Argument(metavar="FILE.csv", help="A table, one case to a row.")]
+File = Annotated[
+    Path, typer.Argument(metavar="FILE", help="A table: CSV or the like, Excel or Parquet.")
+]
 Separator = Annotated[
     str | None,
     typer.Option(help="Between cells.", show_default="detected", rich_help_panel=_READING),
@@ -23,7 +25,16 @@ Header = Annotated[
         rich_help_panel=_READING,
     ),
 ]
-Encoding = Annotated[str, typer.Option(help="Such as cp1252 or utf-16.", rich_help_panel=_READING)]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        help="Such as cp1251.", show_default="UTF-8, UTF-16 or cp1252", rich_help_panel=_READING
+    ),
+]
+Sheet = Annotated[
+    str | None,
+    typer.Option(help="Of a workbook.", show_default="the first", rich_help_panel=_READING),
+]
 Missing = Annotated[
     list[str] | None,
     typer.Option(
@@ -59,57 +70,120 @@ def prune(
         ),
     ] = None,
     method: Annotated[
-        str, typer.Option(help="search, swarms, magnitude, obd, obs or dense.")
-    ] = "search",
+        str, typer.Option(help="auto, search, gradual, swarms, magnitude, obd, obs or dense.")
+    ] = "auto",
     tolerance: Annotated[
         float | None, typer.Option(help="More gives a smaller network.", show_default="0.01")
     ] = None,
+    max_seconds: Annotated[float | None, typer.Option(help="A time limit for the pruning.")] = None,
+    loss: Annotated[
+        str | None,
+        typer.Option(
+            help="mse, mae or cross_entropy: what models are chosen and compared by.",
+            show_default="mse",
+            rich_help_panel=_SCORING,
+        ),
+    ] = None,
+    class_weight: Annotated[
+        str | None,
+        typer.Option(
+            help="'balanced' makes rare classes count as much as common ones.",
+            rich_help_panel=_SCORING,
+        ),
+    ] = None,
     test_size: Annotated[
-        float, typer.Option(help="The share of rows held out for the score.")
+        float,
+        typer.Option(help="The share of rows held out for the score.", rich_help_panel=_SCORING),
     ] = 0.25,
+    test: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Score on this file, and hold no rows out.",
+            rich_help_panel=_SCORING,
+        ),
+    ] = None,
+    group: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN",
+            help="Keep rows with one value in this column on one side of each split.",
+            rich_help_panel=_SCORING,
+        ),
+    ] = None,
+    refit: Annotated[
+        bool,
+        typer.Option(
+            "--refit",
+            help="After scoring, fit the model again to all rows.",
+            rich_help_panel=_SCORING,
+        ),
+    ] = False,
     seed: Annotated[int, typer.Option(help="Fixes the split and the search.")] = 0,
     onnx: Annotated[bool, typer.Option("--onnx", help="Also write model.onnx.")] = False,
+    c: Annotated[bool, typer.Option("--c", help="Also write model.c.")] = False,
     drop: Annotated[list[str] | None, _columns("Leave a column out.")] = None,
     keep: Annotated[
         list[str] | None, _columns("Keep a column that looks like an identifier.")
     ] = None,
-    text: Annotated[list[str] | None, _columns("Read a column as categories.")] = None,
+    text: Annotated[
+        list[str] | None, _columns("Read a column as categories, each as it is spelt.")
+    ] = None,
     separator: Separator = None,
     decimal: Decimal = None,
     header: Header = None,
-    encoding: Encoding = "utf-8-sig",
+    encoding: Encoding = None,
     missing: Missing = None,
+    sheet: Sheet = None,
 ) -> None:
     """Find a tiny network that predicts one column of a table from the others."""
     from isl_envs import checks
     from isl_envs.pruning.env import PruningEnv
     from isl_envs.pruning.network.layout import hidden_widths
-    from isl_envs.tables.dataset import from_table
     from isl_envs.tables.dialect import Dialect
     from isl_envs.tables.files import read_table
-    from isl_envs.training.prune import job, methods
+    from isl_envs.tables.selection import from_table, with_test_file
+    from isl_envs.training.prune import job, page
+    from isl_envs.training.prune.methods import Method
 
-    learner = methods.make_learner(method, max_connections=max_connections, tolerance=tolerance)
+    pruning = Method(method, max_connections, tolerance, max_seconds, verbose=True)
     widths = hidden_widths(hidden or 20)
     checks.number("test-size", test_size, 0.01, 0.9)
+    checks.choice("class-weight", class_weight, [None, "balanced"])
     checks.seed("seed", seed)
     if onnx:
         checks.require("onnx", "onnx", "--onnx")
-    dialect = Dialect(separator, decimal, header, encoding, missing or ())
-    named = [[name] for name in (target, *(drop or ()), *(keep or ()), *(text or ()))]
-    table = read_table(file, dialect, text=[*(text or ()), *(drop or ())], names=named)
-    for name in text or ():
-        checks.choice("text", name, table.columns)
-    dataset = from_table(table, target, task, drop=drop or (), keep=keep or ())
+    dialect = Dialect(separator, decimal, header, encoding, missing or (), sheet)
+    drop, keep, text = drop or [], keep or [], text or []
+    named = [[name] for name in (target, *drop, *keep, *text, group) if name]
+    table = read_table(file, dialect, text=[*text, *drop], names=named)
+    dataset = from_table(table, target, task, drop=drop, keep=keep, text=text, group=group)
+    del table
+    if test:
+        dataset = with_test_file(dataset, test, Dialect(header=header))
+    if class_weight:
+        dataset = job.with_balanced_classes(dataset)
     typer.echo("\n".join(dataset.notes))
-    env = PruningEnv(dataset, widths, seed, test_size=test_size)
+    env = PruningEnv(dataset, widths, seed, loss=loss, test_size=test_size)
+    all_rows = PruningEnv(dataset, widths, loss=loss, test_size=0) if refit else None
     folder = job.claim_folder(out, file.stem)  # a bad path should fail before the work, not after
-    outcome = job.run(env, dataset, learner, seed)
-    typer.echo(f"\n{outcome.scores.to_string(index=False, float_format='{:.4g}'.format)}\n")
-    typer.echo(outcome.summary)
-    about = {"columns": list(table.columns), "missing": dialect.missing}
-    written = job.write(outcome, folder, file.name, onnx, **about)
-    typer.echo(f"Wrote {', '.join(map(str, written))}")
+    findings = job.run(env, pruning, seed, all_rows)
+    written = job.write(findings, folder, onnx, c)
+
+    comparison = findings.comparison
+    typer.echo(
+        f"\nOn the test rows, with 95% intervals:\n{comparison.table().to_string(index=False)}\n"
+    )
+    if dataset.classifies:
+        recalls = (
+            comparison.recalls()
+            .iloc[:, :3]
+            .rename(columns={"pruned": "Recall of the pruned network"})
+        )
+        typer.echo(f"{recalls.to_string(index=False, max_rows=20)}\n")
+    typer.echo("\n".join([findings.summary, *comparison.verdict(), *findings.notes]))
+    written.append(str(page.write_report(findings, dataset.notes, folder, file.name)))
+    typer.echo(f"Wrote {', '.join(written)}")
 
 
 def predict(
@@ -122,8 +196,9 @@ def predict(
     separator: Separator = None,
     decimal: Decimal = None,
     header: Header = None,
-    encoding: Encoding = "utf-8-sig",
+    encoding: Encoding = None,
     missing: Missing = None,
+    sheet: Sheet = None,
 ) -> None:
     """Apply a pruned network to a table. It needs only the columns that survived."""
     from isl_envs import storage
@@ -133,12 +208,13 @@ def predict(
     for source in file, model, model / MODEL_FILE:
         if out and out.exists() and source.is_file() and out.samefile(source):
             raise ValueError(f"--out would overwrite {source}, which is being read.")
-    dialect = Dialect(separator, decimal, header, encoding, missing or ())
+    dialect = Dialect(separator, decimal, header, encoding, missing or (), sheet)
     predictions, notes = predict_file(model, file, dialect, probabilities)
     typer.echo("\n".join(notes), err=True)
-    contents = predictions.to_csv(index=False, lineterminator="\n")
+    # In UTF-8 also on standard output, whose own encoding may lack the letters of a class.
+    contents = predictions.to_csv(index=False, lineterminator="\n").encode()
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
-        storage.write_atomically(out, contents.encode())
+        storage.write_atomically(out, contents)
     else:
         typer.echo(contents, nl=False)

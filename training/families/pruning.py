@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from isl_envs.arrays import Array, Image
-from isl_envs.pruning.base import PruningBase
+from isl_envs.pruning.base import CONVERGED, PruningBase
 from isl_envs.training.families.base import Family, thinned
 from isl_envs.training.loop import Result
 from isl_envs.training.records import Case, Measure, Problem, Run
@@ -14,8 +14,6 @@ from isl_envs.training.records import Case, Measure, Problem, Run
 if TYPE_CHECKING:
     from isl_envs.training.report.blocks import Block
 
-CONVERGED = 0.5
-"""A run has converged if its training error is at most this share of a constant prediction's."""
 _FRAMES = 60
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from isl_envs.training.families.pruning import CONVERGED
+from isl_envs.pruning.base import CONVERGED
 from isl_envs.training.records import Problem
 from isl_envs.training.report.blocks import Table
 

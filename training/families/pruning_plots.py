@@ -10,7 +10,8 @@ from isl_envs.pruning.network import Network
 from isl_envs.pruning.network.drawing import draw
 from isl_envs.pruning.network.layout import new_layout
 from isl_envs.tables.encoding import Input
-from isl_envs.training.prune.figures import picture
+from isl_envs.tables.schema import Schema
+from isl_envs.training.prune.page import picture
 from isl_envs.training.records import Problem, Run
 from isl_envs.training.report import plots
 from isl_envs.training.report.blocks import Plot
@@ -107,4 +108,6 @@ def _network(run: Run) -> Network:
     arrays = run.arrays
     inputs = tuple(Input(name, False, None, 0.0, 1.0) for name in arrays["inputs"].tolist())
     layout = new_layout(arrays["widths"].tolist())
-    return Network(layout, arrays["weights"].astype(float), inputs, "", arrays["outputs"])
+    return Network(
+        layout, arrays["weights"].astype(float), inputs, Schema([], "", {}), arrays["outputs"]
+    )

@@ -5,30 +5,43 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    check_array,
+    check_consistent_length,
+    check_is_fitted,
+    validate_data,
+)
 
 from isl_envs import checks, storage
+from isl_envs.agents import encoding
+from isl_envs.agents.base import Learner, decode
 from isl_envs.arrays import Array, Bools, Floats
 from isl_envs.pruning.env import PruningEnv
 from isl_envs.pruning.network import Network
-from isl_envs.tables.dataset import Dataset
-from isl_envs.training.prune import methods
-from isl_envs.training.prune.export import write_onnx
+from isl_envs.pruning.network.export.c import CSize
+from isl_envs.tables.dataset import Dataset, from_frame, from_numbers
+from isl_envs.tables.schema import refuse_repeats
+from isl_envs.training.prune.methods import Method, largest_within, seed_of
 
+_HELP = """A multilayer perceptron with as few connections as its data allows.
 
-class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
-    """A multilayer perceptron with as few connections as its data allows.
+    `X` may hold text, dates and missing cells, and needs no scaling.
 
     Args:
         hidden: The width of the dense network's hidden layer, or a tuple of widths.
-        method: "search" (our strongest), "swarms" (the paper's), "magnitude", "obd", "obs",
-            "dense", or a learner from `isl_envs.agents.pruners` with settings of your own.
+        method: "search" (our strongest), "gradual" (for large networks), "swarms" (the paper's),
+            "magnitude", "obd", "obs", "dense", or a learner from `isl_envs.agents.pruners` with
+            settings of your own. "auto" is "search", or "gradual" where that would take long.
         max_connections: The most connections that may be left. Biases do not count.
         tolerance: Raise it for smaller networks, or lower it for more accurate ones. `None` is the
             method's own, 0.01.
-        loss: "mse", "mae" or, for classes, "cross_entropy".
+        loss: What the size is chosen by: "mse", "mae" or, for classes, "cross_entropy".{}
+        max_seconds: A time limit for the pruning. Where it binds, results vary by machine.
+        verbose: Whether a fit of over ten seconds says on standard error how far it is.
         random_state: Fixes the result.
 
     Attributes:
@@ -36,14 +49,18 @@ class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
         front_: A DataFrame of error against size. `with_size` picks another of its rows.
     """
 
+
+class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         hidden: Any = 20,
         *,
-        method: Any = "search",
+        method: Any = "auto",
         max_connections: int | None = None,
         tolerance: float | None = None,
         loss: str = "mse",
+        max_seconds: float | None = None,
+        verbose: bool = True,
         random_state: Any = None,
     ) -> None:
         self.hidden = hidden
@@ -51,23 +68,45 @@ class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
         self.max_connections = max_connections
         self.tolerance = tolerance
         self.loss = loss
+        self.max_seconds = max_seconds
+        self.verbose = verbose
         self.random_state = random_state
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Standardise the inputs, then train and prune. After an error, nothing has changed."""
-        learner = methods.make_learner(
-            self.method, max_connections=self.max_connections, tolerance=self.tolerance
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Train and prune. After an error, nothing has changed.
+
+        Args:
+            X: A matrix, or a DataFrame whose columns are read as `isl prune` reads a file's.
+            y: The target of each row.
+            sample_weight: How much each row counts. Only the ratios matter, and 0 leaves a row out.
+        """
+        method = Method(
+            self.method, self.max_connections, self.tolerance, self.max_seconds, bool(self.verbose)
         )
         fitted, classifies = copy.copy(self), isinstance(self, ClassifierMixin)
-        X, y = validate_data(
-            fitted, X, y, dtype=float, y_numeric=not classifies, ensure_min_samples=2
-        )
+        name = y.name if isinstance(getattr(y, "name", None), str) else "y"
+        y = validate_data(fitted, y=y, y_numeric=not classifies)
+        table = fitted._table(X, reset=True)
+        check_consistent_length(next(iter(table.values())), y)
         if classifies:
             check_classification_targets(y)
         classes, y = np.unique(y, return_inverse=True) if classifies else (None, y.astype(float))
-        dataset = Dataset(dict(zip(fitted._names, X.T, strict=True)), y, classifies, "y")
+        name = f"{name} (target)" if name in table else name
+        if all(isinstance(column, np.ndarray) for column in table.values()):
+            dataset = from_numbers(table, y, classifies, name)
+        else:
+            dataset = from_frame(pd.DataFrame(table), y, classifies, name)
+        dataset = dataset.with_copies_merged(_checked_weights(sample_weight, len(y)))
+        if classes is not None:
+            dataset = self._with_class_weights(dataset, classes)
+            classes = classes[np.unique(dataset.target)]
         env = PruningEnv(dataset, self.hidden, loss=self.loss, test_size=0)
-        pruned = methods.prune(env, learner, self._seed())
+        pruned = method.prune(env, seed_of(self.random_state))
 
         self.__dict__ = fitted.__dict__
         self.network_ = replace(pruned.chosen, classes=classes)
@@ -76,8 +115,13 @@ class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
         return self
 
     def predict(self, X: Any) -> Array:
-        columns = self._columns(X)
-        return self.network_.predict(columns)
+        """Predict for each row, with a warning if any is unlike all training rows.
+
+        Args:
+            X: The columns that `fit` was given.
+        """
+        table = self._table(X)
+        return self.network_.predict(table)
 
     @property
     def n_connections_(self) -> int:
@@ -108,40 +152,86 @@ class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
         return [biases for _, biases in self.network_.layers]
 
     def get_support(self, indices: bool = False) -> Array:
+        """Which inputs survive.
+
+        Args:
+            indices: Give their positions, and not a mask.
+        """
         check_is_fitted(self)
         return np.flatnonzero(self.support_) if indices else self.support_
 
     def with_size(self, max_connections: int) -> Self:
-        """A copy that uses the largest network on the front within this size. It trains nothing."""
+        """A copy that uses the largest network on the front within a size. It trains nothing.
+
+        Args:
+            max_connections: That size.
+        """
         check_is_fitted(self)
-        checks.integer("max_connections", max_connections, self.front_networks_[0].connections)
         twin = copy.copy(self)
-        twin.network_ = [n for n in self.front_networks_ if n.connections <= max_connections][-1]
+        twin.network_ = largest_within(self.front_networks_, max_connections)
         return twin
 
+    def formula(self, digits: int = 7) -> str:
+        """The network as equations in the names and units of `X`. They are valid Python.
+
+        Args:
+            digits: The significant digits of each coefficient.
+        """
+        check_is_fitted(self)
+        return self.network_.formula(digits)
+
+    def to_c(self, path: storage.PathLike) -> CSize:
+        """Write one C99 file that needs only the maths library, and return its cost in bytes.
+
+        Args:
+            path: The file. Its name starts the names in it: model.c defines `model_predict`.
+        """
+        check_is_fitted(self)
+        return self.network_.to_c(path)
+
     def to_onnx(self, path: storage.PathLike, *, kept_only: bool = False) -> None:
-        """Write a model whose input `X` is a float32 matrix of all features, or the kept ones."""
+        """Write an ONNX model, preprocessing included.
+
+        Its input `X` is a matrix: float32, or double where that would blur a column such as a
+        timestamp. If `fit` was given text, each kept column is instead an input of its own.
+
+        Args:
+            path: The file.
+            kept_only: Whether `X` has only the features that survive.
+        """
         check_is_fitted(self)
         names = self.kept_features_ if checks.flag("kept_only", kept_only) else self._names
-        write_onnx(self.network_, path, names or self._names, as_matrix=True)
+        has_text = any(column.text for column in self.network_.schema.columns.values())
+        self.network_.to_onnx(path, None if has_text else names or self._names)
 
     def save(self, path: storage.PathLike) -> None:
-        """Write the network and its preprocessing, without pickle. `isl predict` reads it too."""
+        """Write the settings, the network and its preprocessing, without pickle.
+
+        Args:
+            path: The file, which `isl predict` reads too.
+        """
         check_is_fitted(self)
-        plain = int, float, str, list, tuple, np.number
-        settings = {name: v for name, v in self.get_params().items() if isinstance(v, plain)}
+        settings = self.get_params(deep=False)
+        if isinstance(self.random_state, np.random.RandomState):
+            settings["random_state"] = None
+        if isinstance(self.method, Learner):  # what it has learned elsewhere plays no part here
+            settings["method"] = replace(self.method)
         named = hasattr(self, "feature_names_in_")
-        self.network_.save(path, columns=self._names, named=named, settings=settings)
+        self.network_.save(path, named=named, settings=encoding.encode(settings))
 
     @classmethod
     def load(cls, path: storage.PathLike) -> Self:
-        """Read what `save` wrote. The front is not saved."""
+        """Read what `save` wrote. The front is not saved.
+
+        Args:
+            path: The file.
+        """
         network, (header, _) = Network.load(path), storage.read(path)
         if "settings" not in header:
             raise ValueError(f"{path} holds no estimator. Read it with Network.load.")
         if (network.classes is not None) != issubclass(cls, ClassifierMixin):
             raise ValueError(f"{path} holds the other kind of estimator, not a {cls.__name__}.")
-        estimator = checks.build(cls, header["settings"])
+        estimator = checks.build(cls, decode(header["settings"]))
         estimator.network_, estimator.front_networks_ = network, [network]
         estimator.n_features_in_ = len(header["columns"])
         if header["named"]:
@@ -153,29 +243,104 @@ class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
         numbered = (f"x{i}" for i in range(self.n_features_in_))
         return list(getattr(self, "feature_names_in_", numbered))
 
-    def _columns(self, X: Any) -> dict[str, Floats]:
-        check_is_fitted(self)
-        return dict(
-            zip(self._names, validate_data(self, X, dtype=float, reset=False).T, strict=True)
+    def _table(self, X: Any, reset: bool = False) -> dict[str, Any]:
+        """The columns by name: arrays if all hold numbers, and otherwise Series."""
+        if not reset:
+            check_is_fitted(self)
+        if isinstance(X, list | np.ndarray) and (matrix := _with_text(X)) is not None:
+            X = pd.DataFrame(matrix)
+        if isinstance(X, pd.DataFrame):
+            refuse_repeats(list(map(str, X.columns)))
+            if len(X) > reset and any(
+                dtype.kind not in "biufc" or dtype == "category" for dtype in X.dtypes
+            ):
+                validate_data(self, X, reset=reset, skip_check_array=True)
+                return dict(zip(self._names, (column for _, column in X.items()), strict=True))
+        X = validate_data(
+            self,
+            X,
+            reset=reset,
+            dtype=float,
+            ensure_all_finite="allow-nan",
+            ensure_min_samples=1 + reset,
         )
+        return dict(zip(self._names, X.T, strict=True))
 
-    def _seed(self) -> int | None:
-        if isinstance(self.random_state, np.random.RandomState):
-            return int(self.random_state.randint(2**31))
-        return checks.seed("random_state", self.random_state)
+    def _with_class_weights(self, dataset: Dataset, classes: Array) -> Dataset:
+        return dataset
 
 
 class PrunedMLPClassifier(ClassifierMixin, _PrunedMLP):  # type: ignore[misc]
-    __doc__ = _PrunedMLP.__doc__
+    __doc__ = _HELP.format(
+        '\n        class_weight: "balanced" makes all classes count alike. A dict gives weights.'
+    )
+
+    def __init__(
+        self,
+        hidden: Any = 20,
+        *,
+        method: Any = "auto",
+        max_connections: int | None = None,
+        tolerance: float | None = None,
+        loss: str = "mse",
+        class_weight: Any = None,
+        max_seconds: float | None = None,
+        verbose: bool = True,
+        random_state: Any = None,
+    ) -> None:
+        super().__init__(
+            hidden, method=method, max_connections=max_connections, tolerance=tolerance, loss=loss,
+            max_seconds=max_seconds, verbose=verbose, random_state=random_state,
+        )  # fmt: skip
+        self.class_weight = class_weight
 
     @property
     def classes_(self) -> Array:
         return np.asarray(self.network_.classes)
 
     def predict_proba(self, X: Any) -> Floats:
-        columns = self._columns(X)
-        return self.network_.predict_proba(columns)
+        """Each class's probability, in the order of `classes_`.
+
+        Args:
+            X: The columns that `fit` was given.
+        """
+        table = self._table(X)
+        return self.network_.predict_proba(table)
+
+    def _with_class_weights(self, dataset: Dataset, classes: Array) -> Dataset:
+        if isinstance(self.class_weight, dict):
+            factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        elif checks.choice("class_weight", self.class_weight, [None, "balanced"]):
+            factors = 1 / np.maximum(np.bincount(dataset.target, dataset.weights), 1e-300)
+        else:
+            return dataset
+        weights = _checked_weights(factors[dataset.target], len(dataset.target), "class_weight")
+        return replace(dataset, weights=np.maximum(weights, 1e-9 * weights.max()) * dataset.weights)
 
 
 class PrunedMLPRegressor(RegressorMixin, _PrunedMLP):  # type: ignore[misc]
-    __doc__ = _PrunedMLP.__doc__
+    __doc__ = _HELP.format("")
+
+
+def _with_text(X: Any) -> Array | None:
+    """`X` as a matrix of objects, if it holds any text."""
+    if isinstance(X, np.ndarray) and X.dtype.kind not in "OU":
+        return None
+    matrix = np.asarray(X, object)
+    return (
+        matrix if matrix.ndim == 2 and any(isinstance(cell, str) for cell in matrix.flat) else None
+    )
+
+
+def _checked_weights(given: Any, rows: int, name: str = "sample_weight") -> Floats:
+    if given is None:
+        return np.ones(rows)
+    given = np.full(rows, given) if np.isscalar(given) else given
+    weights: Floats = check_array(
+        given, ensure_2d=False, dtype=float, ensure_non_negative=True, input_name=name
+    )
+    if weights.shape != (rows,):
+        raise ValueError(f"{name} has the shape {weights.shape}, and X has {rows:,} rows.")
+    if not weights.any():
+        raise ValueError(f"Every {name} is zero: at least one weight must be positive.")
+    return weights

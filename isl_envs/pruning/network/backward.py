@@ -29,7 +29,10 @@ def backward(layout: Layout, work: Workspace) -> None:
         delta = load(deltas[node])
         if node < layout.first_output:
             value = load(work.values[node])
-            delta = delta * (1.0 - value * value)
+            if layout.rectified[node]:
+                delta = delta * lanes.minimum(value * 1e30, 1.0)
+            else:
+                delta = delta * (1.0 - value * value)
             store(deltas[node], delta)
         if node >= layout.first_hidden + layout.widths[1]:
             for edge in range(work.bounds[node + 1] + 1, work.bounds[node]):
@@ -45,20 +48,22 @@ def loss_and_gradient(layout: Layout, work: Workspace, rows: Rows, gradient: Flo
         gradient[edge] = 0.0
     loss = 0.0
     for block in range(len(rows.inputs)):
-        targets, present = rows.targets[block], load(rows.inputs[block, 0])
+        targets, weight = rows.targets[block], load(rows.weights[block, 0])
         forward(layout, work, rows.inputs[block])
-        if len(outputs) > 1:
-            loss += softmax(outputs, targets, present)
+        if rows.classifies:
+            loss += softmax(outputs, rows, block)
         for k in range(len(outputs)):
-            store(deltas[k], (load(outputs[k]) - load(targets[k])) * present)
-        if len(outputs) == 1:
-            miss = load(deltas[0])
+            miss = load(outputs[k]) - load(targets[k])
+            square = miss * miss
+            store(deltas[k], miss * weight)
+            if rows.classifies:
+                continue
             if rows.loss == MAE:
-                rounded = lanes.sqrt(miss * miss + _CORNER**2)
-                loss += lanes.total(rounded - _CORNER)
-                store(deltas[0], miss / rounded)
+                rounded = lanes.sqrt(square + _CORNER**2)
+                loss += lanes.total(weight * (rounded - _CORNER))
+                store(deltas[k], load(deltas[k]) / rounded)
             else:
-                loss += lanes.total(miss * miss) / 2
+                loss += lanes.total(weight * square) / 2
         backward(layout, work)
         for node in range(layout.first_hidden, layout.nodes):
             if work.needed[node]:
@@ -77,20 +82,22 @@ def fill_jacobian(layout: Layout, work: Workspace, rows: Rows, jacobian: Array) 
     outputs, deltas = work.values[layout.first_output :], work.deltas[layout.first_output :]
     scale = 1 / math.sqrt(rows.length)
     for block in range(len(rows.inputs)):
-        targets, present = rows.targets[block], load(rows.inputs[block, 0])
+        targets, weight = rows.targets[block], lanes.sqrt(load(rows.weights[block, 0]))
         forward(layout, work, rows.inputs[block])
-        if len(outputs) > 1:
-            softmax(outputs, targets, present)
+        if rows.classifies:
+            softmax(outputs, rows, block)
         for k in range(len(outputs)):
-            if len(outputs) > 1:  # softmax's Hessian is the sum over k of p_k (e_k - p)(e_k - p)ᵀ
-                root = lanes.sqrt(load(outputs[k]))
+            if rows.classifies:  # softmax's Hessian is the sum over k of p_k (e_k - p)(e_k - p)ᵀ
+                root = lanes.sqrt(load(outputs[k])) * weight
                 for j in range(len(outputs)):
                     store(deltas[j], root * ((j == k) * 1.0 - load(outputs[j])))
-            elif rows.loss == MAE:  # the weights of iteratively reweighted least squares
-                miss = load(outputs[0]) - load(targets[0])
-                store(deltas[0], present / lanes.sqrt(lanes.sqrt(miss * miss + _CORNER**2)))
             else:
-                store(deltas[0], present)
+                root = weight
+                if rows.loss == MAE:  # the weights of iteratively reweighted least squares
+                    miss = load(outputs[k]) - load(targets[k])
+                    root = weight / lanes.sqrt(lanes.sqrt(miss * miss + _CORNER**2))
+                for j in range(len(outputs)):
+                    store(deltas[j], root * ((j == k) * 1.0))
             backward(layout, work)
             for node in range(layout.first_hidden, layout.nodes):
                 for edge in range(work.bounds[node + 1], work.bounds[node]):

@@ -21,9 +21,13 @@ class Rows(NamedTuple):
     inputs: Array
     """Input 0 is the constant node: 1 in a real row, and 0 in the last block's padding."""
     targets: Array
-    """One-hot classes, or one standardised number."""
+    """One-hot classes, or standardised numbers."""
+    weights: Array
+    """Each row's, with a mean of 1, and 0 in the padding."""
     length: int
     loss: int
+    classifies: bool
+    weighted: bool
 
 
 class Workspace(NamedTuple):
@@ -83,7 +87,7 @@ def load_edges(layout: Layout, weights: Floats, scale: float, mask: Bools, work:
 
 @inner_kernel
 def forward(layout: Layout, work: Workspace, inputs: Array) -> None:
-    """Fill in the values of one block: tanh in hidden units, and plain sums in the outputs."""
+    """Fill in the values of one block: tanh or ReLU in hidden units, and sums in the outputs."""
     values = work.values
     for node in range(layout.first_hidden):
         if work.needed[node]:
@@ -93,12 +97,15 @@ def forward(layout: Layout, work: Workspace, inputs: Array) -> None:
             net = lanes.spread(0.0)
             for edge in range(work.bounds[node + 1], work.bounds[node]):
                 net = net + work.weights[edge] * load(values[work.sources[edge]])
-            store(values[node], lanes.tanh(net) if node < layout.first_output else net)
+            if node < layout.first_output:
+                net = lanes.maximum(net, 0.0) if layout.rectified[node] else lanes.tanh(net)
+            store(values[node], net)
 
 
 @inner_kernel
-def softmax(outputs: Array, targets: Array, present: lanes.Lanes) -> float:
+def softmax(outputs: Array, rows: Rows, block: int) -> float:
     """Turn the outputs into probabilities, and return the block's cross-entropy."""
+    targets, present = rows.targets[block], load(rows.inputs[block, 0])
     peak = load(outputs[0])
     for k in range(1, len(outputs)):
         peak = lanes.maximum(peak, load(outputs[k]))
@@ -111,6 +118,8 @@ def softmax(outputs: Array, targets: Array, present: lanes.Lanes) -> float:
     share = present / mass
     for k in range(len(outputs)):
         store(outputs[k], load(outputs[k]) * share)
+    if rows.weighted:
+        return lanes.total(load(rows.weights[block, 0]) * (lanes.log(mass) - chosen))
     # Every mass is from 1 to the number of classes, so one logarithm serves the whole block.
     return math.log(lanes.product(1.0 + present * (mass - 1.0))) - lanes.total(chosen)
 
@@ -126,18 +135,17 @@ def mean_loss(layout: Layout, work: Workspace, rows: Rows, ceiling: float) -> fl
     for block in range(len(rows.inputs)):
         if loss > ceiling * rows.length:
             return math.inf
-        targets, present = rows.targets[block], load(rows.inputs[block, 0])
         forward(layout, work, rows.inputs[block])
         if rows.loss == CROSS_ENTROPY:
-            loss += softmax(outputs, targets, present)
+            loss += softmax(outputs, rows, block)
             continue
-        if len(outputs) > 1:
-            softmax(outputs, targets, present)
+        if rows.classifies:
+            softmax(outputs, rows, block)
         misses = lanes.spread(0.0)
         for k in range(len(outputs)):
-            miss = load(outputs[k]) - load(targets[k])
+            miss = load(outputs[k]) - load(rows.targets[block, k])
             misses = misses + (miss * miss if rows.loss == MSE else abs(miss))
-        loss += lanes.total(misses * present)
+        loss += lanes.total(misses * load(rows.weights[block, 0]))
     return loss / rows.length
 
 

@@ -211,5 +211,14 @@ def exp(x: Lanes) -> Lanes:
 
 
 @inner_kernel
+def log(x: Lanes) -> Lanes:
+    """For x from 1 to 1,000: the series of artanh, at the eighth root."""
+    root = sqrt(sqrt(sqrt(x)))
+    z = (root - 1.0) / (root + 1.0)
+    s = z * z
+    return 16.0 * z * (1.0 + s * (1 / 3 + s * (1 / 5 + s * (1 / 7 + s * (1 / 9 + s / 9.5)))))
+
+
+@inner_kernel
 def tanh(x: Lanes) -> Lanes:
     return 1.0 - 2.0 / (exp2(x * 2.8853900817779268) + 1.0)

@@ -27,10 +27,17 @@ class Layout(NamedTuple):
     targets: Ints
     starts: Ints
     """The connections into a node run from its entry to the next."""
+    rectified: Bools
+    """Which nodes are ReLU units. The other hidden units are tanh."""
     connections: int
     first_hidden: int
     first_output: int
     nodes: int
+
+    @property
+    def relu_layers(self) -> list[int]:
+        layers = np.repeat(np.arange(len(self.widths)), self.widths)
+        return np.unique(layers[self.rectified[1:]]).tolist()  # type: ignore[no-any-return]
 
 
 def hidden_widths(hidden: Any) -> tuple[int, ...]:
@@ -40,7 +47,8 @@ def hidden_widths(hidden: Any) -> tuple[int, ...]:
     return tuple(checks.integer("hidden", width, 1, MAX_UNITS) for width in widths)
 
 
-def new_layout(widths: Sequence[int]) -> Layout:
+def new_layout(widths: Sequence[int], relu_layers: Sequence[int] = ()) -> Layout:
+    """Layers count from 0, the inputs."""
     connections = sum(a * b for a, b in pairwise(widths))
     if connections > MAX_CONNECTIONS:
         raise ValueError(
@@ -57,11 +65,35 @@ def new_layout(widths: Sequence[int]) -> Layout:
         sources=np.concatenate([sources, np.zeros_like(units)]),
         targets=np.concatenate([targets, units]),
         starts=np.searchsorted(targets, np.arange(firsts[-1] + 1)),
+        rectified=np.isin(np.repeat(np.arange(-1, len(widths)), [1, *widths]), relu_layers),
         connections=connections,
         first_hidden=int(firsts[1]),
         first_output=int(firsts[-2]),
         nodes=int(firsts[-1]),
     )
+
+
+def layers_of(layout: Layout, weights: Floats) -> list[tuple[Floats, Floats]]:
+    """Views of each layer's matrix, of shape (below, above), and of its biases."""
+    widths, count = layout.widths, layout.connections
+    matrices = np.split(weights[:count], np.cumsum(widths[:-1] * widths[1:])[:-1])
+    biases = np.split(weights[count:], np.cumsum(widths[1:])[:-1])
+    return [
+        (matrix.reshape(above, below).T, bias)
+        for matrix, bias, (below, above) in zip(matrices, biases, pairwise(widths), strict=True)
+    ]
+
+
+def balance(layout: Layout, weights: Floats) -> None:
+    """Rescale ReLU units so that their weights in and out are of one size. No output changes."""
+    layers = layers_of(layout, weights)
+    for depth in layout.relu_layers * 3:
+        (into, biases), (out_of, _) = layers[depth - 1 : depth + 1]
+        sizes = np.linalg.norm(out_of, axis=1), np.linalg.norm(into, axis=0)
+        factors = np.sqrt(np.divide(*sizes, out=np.ones(len(biases)), where=np.all(sizes, axis=0)))
+        into *= factors
+        biases *= factors
+        out_of /= factors[:, None]
 
 
 def elimination_order(layout: Layout) -> Ints:
@@ -115,7 +147,9 @@ def tidy(layout: Layout, weights: Floats) -> None:
         if source < layout.first_hidden or fed[source]:
             fed[target] |= weights[edge] != 0
         elif weights[edge] != 0:  # a unit without inputs is a constant, which the bias can carry
-            weights[biases + target] += weights[edge] * math.tanh(weights[biases + source])
+            net = weights[biases + source]
+            constant = max(net, 0.0) if layout.rectified[source] else math.tanh(net)
+            weights[biases + target] += weights[edge] * constant
             weights[edge] = 0.0
     used = np.zeros(layout.nodes, np.bool_)
     for edge in range(layout.connections - 1, -1, -1):

@@ -1,5 +1,8 @@
 """A network's layout with the rows that it learns from: all that a learner may know."""
 
+import copy
+import math
+import time
 import zlib
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -42,12 +45,34 @@ class Linearised(NamedTuple):
 
 
 class TrainingSet:
-    def __init__(self, layout: Layout, inputs: Array, targets: Array, loss: int) -> None:
-        """`inputs` and `targets` have a row for each of their nodes, and a column for each case."""
-        self.layout = layout
-        self.rows = Rows(pack_inputs(inputs), lanes.pack(targets), inputs.shape[1], loss)
+    def __init__(
+        self,
+        layout: Layout,
+        inputs: Array,
+        targets: Array,
+        loss: int,
+        row_weights: Floats | None = None,
+        classifies: bool | None = None,
+    ) -> None:
+        """`inputs` and `targets` have a row for each of their nodes, and a column for each case.
+
+        Several outputs stand for classes, unless `classifies` denies it.
+        """
+        self.layout, count = layout, inputs.shape[1]
+        weighted = bool(row_weights is not None and np.ptp(row_weights) > 0)
+        row_weights = row_weights if weighted else None
+        shares = np.ones(count) if row_weights is None else row_weights / row_weights.mean()
+        classifies = len(targets) > 1 if classifies is None else classifies
+        blocks = pack_inputs(inputs), lanes.pack(targets), lanes.pack(shares[None])
+        self.rows = Rows(*blocks, count, loss, classifies, weighted)
+        self.groups: Ints | None = None
+        """Rows of one group stay on one side of every fold."""
+        self.start: Floats | None = None
+        """The weights of a network that was trained on these rows elsewhere. No subset has them."""
+        self.deadline = math.inf
+        """Once `time.monotonic()` passes this, `train` takes no more steps."""
         self.work: Workspace = new_workspace(layout)
-        self.constant_loss = max(_constant_loss(targets, loss), 1e-6)
+        self.constant_loss = max(_constant_loss(targets, self.rows, row_weights), 1e-6)
         """The loss of the best constant prediction, which is the unit of error."""
 
     def __len__(self) -> int:
@@ -55,7 +80,7 @@ class TrainingSet:
 
     @property
     def classifies(self) -> bool:
-        return bool(self.layout.widths[-1] > 1)
+        return self.rows.classifies
 
     @property
     def inputs(self) -> Array:
@@ -66,16 +91,33 @@ class TrainingSet:
         return lanes.unpack(self.rows.targets, len(self))
 
     @property
+    def row_weights(self) -> Floats:
+        return self.rows.weights.ravel()[: len(self)].astype(float)
+
+    @property
     def fingerprint(self) -> Ints:
         """Tells whether a trained learner has met this very task."""
-        sums = [zlib.crc32(array.data) for array in (self.rows.inputs, self.rows.targets)]
+        sums = [zlib.crc32(array.data) for array in self.rows[:3][: 2 + self.rows.weighted]]
         return np.array([*sums, self.rows.loss, *self.layout.widths])
 
     def subset(self, rows: Ints) -> "TrainingSet":
-        return TrainingSet(self.layout, self.inputs[:, rows], self.targets[:, rows], self.rows.loss)
+        return self.with_rows(self.inputs[:, rows], self.targets[:, rows], self.row_weights[rows])
+
+    def with_rows(self, inputs: Array, targets: Array, row_weights: Floats) -> "TrainingSet":
+        other = TrainingSet(
+            self.layout, inputs, targets, self.rows.loss, row_weights, self.classifies
+        )
+        other.deadline = self.deadline
+        return other
+
+    def for_layout(self, layout: Layout) -> "TrainingSet":
+        """The same rows, for a network with other hidden layers."""
+        other = copy.copy(self)
+        other.layout, other.work = layout, new_workspace(layout)
+        return other
 
     def loss(self, weights: Floats) -> float:
-        self._load_edges(weights)
+        self.load_edges(weights)
         return mean_loss(self.layout, self.work, self.rows, np.inf)
 
     def error(self, weights: Floats) -> float:
@@ -92,15 +134,18 @@ class TrainingSet:
     def train(self, weights: Floats, penalty: Penalty, steps: int) -> float:
         """Tidy and train a network in place, and return its penalised smooth loss."""
         tidy(self.layout, weights)
-        edges = self._load_edges(weights)
+        edges = self.load_edges(weights)
         at_once = max(int(_PRODUCTS_PER_CALL / (edges * len(self))), 5)
         for left in range(steps, 0, -at_once) or [0]:
-            value = descend(self.layout, self.work, self.rows, penalty, weights, min(left, at_once))
+            allowed = min(left, at_once) if time.monotonic() < self.deadline else 0
+            value = descend(self.layout, self.work, self.rows, penalty, weights, allowed)
+            if not allowed:
+                break
         return value
 
     def linearise(self, weights: Floats, mask: Bools | None = None) -> Linearised:
         """The smooth loss's gradient. A `mask` may switch on connections whose weight is zero."""
-        gradient = np.empty(self._load_edges(weights, mask))
+        gradient = np.empty(self.load_edges(weights, mask))
         loss_and_gradient(self.layout, self.work, self.rows, gradient)
         return Linearised(self.work.places[: len(gradient)].astype(np.int64), gradient)
 
@@ -110,15 +155,16 @@ class TrainingSet:
         With a `stride`, only one in so many blocks of rows is used.
         """
         rows, edges, outputs = self.rows, len(linearised.places), self.rows.targets.shape[1]
-        inputs, targets = (np.ascontiguousarray(blocks[::stride]) for blocks in rows[:2])
+        inputs, targets, weights = (np.ascontiguousarray(blocks[::stride]) for blocks in rows[:3])
         used, at_once = int(inputs[:, 0].sum()), _JACOBIAN_FLOATS // (edges * targets[0].size) + 1
         for first in range(0, len(inputs), at_once):
-            part = Rows(inputs[first:][:at_once], targets[first:][:at_once], used, rows.loss)
+            some = slice(first, first + at_once)
+            part = Rows(inputs[some], targets[some], weights[some], used, *rows[4:])
             jacobian = np.empty((edges, len(part.inputs), outputs, lanes.LANES), np.float32)
             fill_jacobian(self.layout, self.work, part, jacobian)
             yield jacobian.reshape(edges, -1)
 
-    def _load_edges(self, weights: Floats, mask: Bools | None = None) -> int:
+    def load_edges(self, weights: Floats, mask: Bools | None = None) -> int:
         if weights.shape != self.layout.sources.shape:
             raise ValueError(f"Expected {len(self.layout.sources)} weights, not {weights.shape}.")
         mask = mask_of(self.layout, weights) if mask is None else mask
@@ -133,12 +179,21 @@ def run(layout: Layout, work: Workspace, weights: Floats, inputs: Array, rows: i
     return lanes.unpack(outputs, rows)
 
 
-def _constant_loss(targets: Array, loss: int) -> float:
-    mean = targets.mean(axis=1, dtype=np.float64)
-    if loss == MSE:
-        return float(targets.var(axis=1, dtype=np.float64).sum())
-    if loss == MAE and len(targets) == 1:
-        return float(np.abs(targets - np.median(targets)).mean(dtype=np.float64))
+def best_constant(values: Floats, loss: int, weights: Floats | None = None) -> float:
+    """The median for the absolute error, and otherwise the mean."""
+    if loss != MAE:
+        return float(np.average(values, weights=weights))
+    if weights is None:
+        return float(np.median(values))
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def _constant_loss(targets: Array, rows: Rows, weights: Floats | None) -> float:
+    loss, targets = rows.loss, targets.astype(float)
+    if loss == MSE or not rows.classifies:
+        misses = np.abs([row - best_constant(row, loss, weights) for row in targets])
+        return float(np.average(misses**2 if loss == MSE else misses, 1, weights).sum())
+    shares = np.average(targets, 1, weights)
     if loss == MAE:  # always name the commonest class
-        return float(2 * (1 - mean.max()))
-    return float(-mean @ np.log(np.maximum(mean, 1e-300)))
+        return float(2 * (1 - shares.max()))
+    return float(-shares @ np.log(np.maximum(shares, 1e-300)))

@@ -1,41 +1,41 @@
 """Export to ONNX, preprocessing included."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from isl_envs import checks, storage
-from isl_envs.pruning.network import Network
-from isl_envs.tables.encoding import FARTHEST, Input
+from isl_envs import checks
+from isl_envs.tables.encoding import Input
+
+if TYPE_CHECKING:
+    from isl_envs.pruning.network.model import Network
 
 _OPSET, _IR_VERSION = 19, 9  # the first in which Equal compares strings
 _OUTPUTS = ("prediction", "probabilities")
+_SINGLE_REACH = 4096  # standard deviations from zero, at which float32 resolves 1/4096 of one
 
 
-def write_onnx(
-    network: Network, path: storage.PathLike, columns: Sequence[str], *, as_matrix: bool = False
-) -> None:
-    """Write a model with the outputs `prediction` and, for classes, `probabilities`.
-
-    It reads one float32 matrix `X` of `columns` or else, for each of them that the network uses,
-    a vector of doubles or of strings under that column's name.
-    """
-    graph, network = _Graph(), network.compact()
-    inputs, layers = network.inputs, network.layers
+def onnx_model(network: "Network", matrix: Sequence[str] | None) -> bytes:
+    graph, inputs, layers = _Graph(), network.inputs, network.layers
     if not inputs:  # a constant still reads one column, to learn the number of rows
-        inputs = (Input(columns[0], False, None, 0.0, 1.0),)
+        name = (matrix or [*(n for n in network.schema.names if n != network.target), "rows"])[0]
+        text = name in network.schema.columns and network.schema.columns[name].text
+        inputs = (Input(name, text, "" if text else None, 0.0, 1.0),)
         layers = [(np.zeros((1, len(layers[-1][1]))), layers[-1][1])]
 
-    raw = _read_matrix(graph, inputs, columns) if as_matrix else _read_columns(graph, inputs)
+    raw = _read_matrix(graph, inputs, matrix) if matrix else _read_columns(graph, inputs, network)
+    if any(flags := np.array([item.level == "" and not item.text for item in inputs])):
+        raw = graph.add("Where", flags, graph.cast(graph.add("IsNaN", raw), "f8"), raw)
+    lows, highs = np.array([item.bounds for item in inputs]).T
     centred = graph.add("Sub", raw, np.array([item.centre for item in inputs]))
     scaled = graph.cast(graph.add("Div", centred, np.array([item.scale for item in inputs])), "f4")
     filled = graph.add("Where", graph.add("IsNaN", scaled), np.float32(0), scaled)
-    signal = graph.add("Clip", filled, np.float32(-FARTHEST), np.float32(FARTHEST))
-    for depth, (matrix, biases) in enumerate(layers):
-        signal = graph.add("Tanh", signal) if depth else signal
-        signal = graph.add("Gemm", signal, matrix.astype("f4"), biases.astype("f4"))
+    signal = graph.add("Min", graph.add("Max", filled, lows.astype("f4")), highs.astype("f4"))
+    for depth, (weights, biases) in enumerate(layers):
+        if depth:
+            signal = graph.add("Relu" if depth in network.layout.relu_layers else "Tanh", signal)
+        signal = graph.add("Gemm", signal, weights.astype("f4"), biases.astype("f4"))
 
     if network.classes is None:
         output = graph.cast(graph.add("Squeeze", signal, np.array([1])), "f8")
@@ -47,30 +47,36 @@ def write_onnx(
         likeliest = graph.add("ArgMax", signal, axis=1, keepdims=0)
         graph.output("prediction", graph.add("Gather", classes, likeliest), classes.dtype)
         graph.output("probabilities", graph.add("Softmax", signal), np.dtype("f4"), len(classes))
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    storage.write_atomically(path, graph.to_bytes())
+    return graph.to_bytes()
 
 
 def _read_matrix(graph: "_Graph", inputs: Sequence[Input], columns: Sequence[str]) -> str:
+    """float32, unless that would blur a column, as it does timestamps."""
+    if text := [item.column for item in inputs if item.text]:
+        raise ValueError(f"A matrix of numbers cannot hold the categories of {text[0]!r}.")
+    single = all(
+        abs(item.centre) <= _SINGLE_REACH * item.scale and 1e-30 < item.scale < 1e30
+        for item in inputs
+    )
     kept = np.array([columns.index(item.column) for item in inputs])
-    matrix = graph.input("X", np.dtype("f4"), len(columns))
+    matrix = graph.input("X", np.dtype("f4" if single else "f8"), len(columns))
     return graph.cast(graph.add("Gather", matrix, kept, axis=1), "f8")
 
 
-def _read_columns(graph: "_Graph", inputs: Sequence[Input]) -> str:
+def _read_columns(graph: "_Graph", inputs: Sequence[Input], network: "Network") -> str:
     kinds = {item.column: np.dtype(object if item.text else "f8") for item in inputs}
-    vectors = {
+    ports = {
         name: graph.input(f"{name} (input)" if name in _OUTPUTS else name, kind)
         for name, kind in kinds.items()
     }
+    vectors = {name: graph.add("Unsqueeze", port, np.array([1])) for name, port in ports.items()}
     values = []
     for item in inputs:
         value = vectors[item.column]
         if item.text:
-            value = graph.add("Equal", value, np.array(item.level, object))
-        elif item.level is not None:
-            value = graph.add("IsNaN", value)
-        values.append(graph.add("Unsqueeze", graph.cast(value, "f8"), np.array([1])))
+            equal = graph.add("Equal", value, np.array(network.schema.spellings(item), object))
+            value = graph.add("ReduceSum", graph.cast(equal, "f8"), np.array([1]))
+        values.append(value)
     return graph.add("Concat", *values, axis=1)
 
 

@@ -1,0 +1,1 @@
+"""A compact network as equations, as C or as ONNX, preprocessing included."""
