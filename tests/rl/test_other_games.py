@@ -58,11 +58,12 @@ class Game(ParallelEnv):
 
 
 ONE = spaces.Discrete(1)
+PAIR = spaces.MultiDiscrete([2, 3], start=[1, -1])
 IMAGE = spaces.Box(0, 255, (3, 3, 3), np.uint8)
 NESTED = spaces.Dict(a=spaces.Tuple([spaces.Discrete(3, start=5), IMAGE]), b=spaces.MultiBinary(2))
 
 
-def crowd(last=(spaces.MultiDiscrete([2, 3], start=[1, -1]), [2, 0])):
+def crowd(last=(PAIR, [2, 0])):
     return Game({
         "early": (0, 2, ONE, spaces.Discrete(3, start=-1), -1),
         "steady": (0, 5, ONE, spaces.Discrete(3, start=-1), 1),
@@ -94,7 +95,7 @@ def test_agents_who_come_go_and_differ_each_learn_from_their_own_steps(learner, 
 @pytest.mark.parametrize("algorithm", ["PPO", "DQN"])
 def test_values_bootstrap_through_a_truncation_and_stop_at_a_termination(algorithm, truncates):
     """One step that pays 1 is worth 1 / (1 - γ) if it would have gone on, and otherwise 1."""
-    agents = {agent: (0, 1, ONE, ONE, 0) for agent in range(16)}
+    agents = dict.fromkeys(range(16), (0, 1, ONE, ONE, 0))
     learner = {
         "PPO": PPO(n_steps=2, n_epochs=3, gamma=0.5, agent_ids=False, **LINEAR),
         "DQN": DQN(
