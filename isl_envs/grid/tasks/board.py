@@ -53,7 +53,7 @@ class Board(NamedTuple):
 def aim(board: Board, actions: Ints, members: int) -> None:
     """Begin a step in all copies: find where each action leads, and shuffle the members.
 
-    Apart from the moves, which wait on each other, the boards can be fetched all at once.
+    Moves wait on each other. This pass does not, so it fetches many boards from memory at once.
     """
     for copy in range(len(actions)):
         order = board.order[copy]
