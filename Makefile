@@ -28,7 +28,9 @@ lint: .venv/.has-dev
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
 
+# POGEMA pins old versions of NumPy and Gymnasium, and runs on ours.
 bench: .venv/.has-bench
+	$(BIN)/pip install --quiet --no-deps pogema
 	$(BIN)/python benchmarks/all.py
 
 $(BIN)/pip:

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from isl_envs import token_grid_v0
+from isl_envs import storage, token_grid_v0
 from isl_envs.agents import CooperativeSwarms, QLearners, Swarm
 from isl_envs.training import Every, load_study, run_study, train, write_replay
 from isl_envs.training.cli import main
@@ -140,6 +140,19 @@ def test_format_1_still_opens(tmp_path):
     env = token_grid_v0.parallel_env(size=4, max_agents=2, max_cycles=8)
     assert learner.evaluate(env, 1) == pytest.approx(1)
     assert train(env, learner, rounds=1).history["round"].tolist() == [31]
+
+
+def test_every_learner_in_a_folder_of_format_1_opens(tmp_path):
+    folder = shutil.copytree(FIXTURES / "families", tmp_path / "study")
+    for kind in "runs", "models":  # a name that Git could not check out on Windows
+        (folder / kind / "grid" / "reserved").rename(folder / kind / "grid" / "aux")
+    results = load_study(folder)
+    pd.testing.assert_frame_equal(results.summary, pd.read_csv(folder / "summary.csv"))
+    assert len(results.findings) == 3
+    for case in results.study.cases:
+        learner = results.learner(case.problem, case.variant)
+        stored = storage.read(results.folder.model_file(case, 0))[1]
+        np.testing.assert_equal({name: learner.state[name] for name in stored}, stored)
 
 
 def test_a_folder_of_format_1_resumes(tmp_path, contents):
