@@ -1,6 +1,5 @@
 """What a study is made of: a `Case` says what to run, and a `Run` is what came of it."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,7 +59,8 @@ class Run:
     arrays: dict[str, Array] = field(default_factory=dict)
 
     def to_bytes(self) -> bytes:
-        arrays = prefixed(curves=self.curves, arrays=self.arrays)
+        groups = {"curves": self.curves, "arrays": self.arrays}
+        arrays = {f"{group}.{k}": v for group, items in groups.items() for k, v in items.items()}
         return storage.pack({"kind": "Run", "metrics": self.metrics}, arrays)
 
     @classmethod
@@ -68,7 +68,11 @@ class Run:
         header, arrays = storage.read(path)
         if header.get("kind") != "Run":
             raise storage.DamagedFile(f"{path} holds {header.get('kind')}, not a run.")
-        return cls(header["metrics"], unprefixed(arrays, "curves"), unprefixed(arrays, "arrays"))
+        groups: dict[str, dict[str, Array]] = {"curves": {}, "arrays": {}}
+        for key, array in arrays.items():
+            group, _, name = key.partition(".")
+            groups[group][name] = array
+        return cls(header["metrics"], **groups)
 
 
 @dataclass(frozen=True)
@@ -84,13 +88,3 @@ class Problem:
     @property
     def env(self) -> dict[str, Any]:
         return self.cases[self.reference].env
-
-
-def prefixed(**groups: Mapping[str, Array]) -> dict[str, Array]:
-    """Groups of arrays as one, for one file."""
-    return {f"{group}.{name}": a for group, arrays in groups.items() for name, a in arrays.items()}
-
-
-def unprefixed(arrays: Mapping[str, Array], group: str) -> dict[str, Array]:
-    names = (name.partition(".") for name in arrays)
-    return {name: arrays[f"{prefix}.{name}"] for prefix, _, name in names if prefix == group}

@@ -159,9 +159,8 @@ def test_a_run_resumes_from_each_of_its_checkpoints_to_the_same_result(case, tmp
     task, saves = tasks.Task(case, Sources((".",)), 0, 5, True, path, checkpoint_seconds=0), []
     with monkeypatch.context() as patch:
         patch.setattr(saving, "time", SimpleNamespace(monotonic=lambda: 0))
-        keep = SimpleNamespace(pack=storage.pack, write_atomically=lambda _, b: saves.append(b))
+        keep = SimpleNamespace(**vars(storage) | {"write_atomically": lambda _, b: saves.append(b)})
         patch.setattr(saving, "storage", keep)
-        patch.setattr(saving, "restore", lambda *_: None)
         whole = tasks.execute(task)
     assert len(saves) > 1
     for saved in saves[:: len(saves) // 4 + 1]:

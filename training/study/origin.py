@@ -84,8 +84,10 @@ def settings_of(case: Case) -> dict[str, Any]:
 
 def same_run(stored: Run, repeated: Run) -> bool:
     """Whether a run came out as before. Another release may record more, or at other rounds."""
-    pairs = [(value, repeated.metrics.get(key)) for key, value in stored.metrics.items()]
-    earlier, later = (run.curves.get("round", ()) for run in (stored, repeated))
+    pairs: list[tuple[Any, Any]] = [
+        (value, repeated.metrics.get(key)) for key, value in stored.metrics.items()
+    ]
+    earlier, later = (run.curves.get("round", np.empty(0)) for run in (stored, repeated))
     _, here, there = np.intersect1d(earlier, later, return_indices=True)
     for name in stored.curves.keys() & repeated.curves.keys() - {"seconds"}:
         pairs.append((stored.curves[name][here], repeated.curves[name][there]))

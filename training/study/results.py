@@ -16,6 +16,7 @@ from isl_envs.training.families.choice import family_of, own_family
 from isl_envs.training.records import Case, Measure, Problem, Run
 from isl_envs.training.study import sources
 from isl_envs.training.study.folder import Folder
+from isl_envs.training.study.saving import load_like
 from isl_envs.training.study.sources import Sources
 from isl_envs.training.study.tasks import seed_of
 from isl_envs.training.workers import Workers
@@ -170,9 +171,7 @@ class StudyResults:
             raise ValueError(f"Run {run} has no trained model: see the study's keep_models.")
         family = self._family(case.problem)
         with self.code_of(replace(case, env={"id": ""}, schedule={}), allow_code):
-            blank = family.make_learner(case)
-            functions: dict[str, Any] = {k: v for k, v in blank.settings.items() if callable(v)}
-            return blank.load(path, **functions)
+            return load_like(family.make_learner(case), path)
 
     def code_of(self, case: Case, allow_code: bool) -> AbstractContextManager[object]:
         """A block in which the code that `case` names can be imported, if `allow_code` says so."""

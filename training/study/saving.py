@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from isl_envs import checks, storage
+from isl_envs.agents.base import Learner
 from isl_envs.arrays import Array
 from isl_envs.training.history import log_spaced
 from isl_envs.training.loop import Training
 from isl_envs.training.progress import Progress
-from isl_envs.training.records import prefixed, unprefixed
 
 CHECKPOINT_SECONDS = 30.0
 _LOG_SECONDS = 5.0
@@ -33,20 +33,24 @@ class Checkpoints:
             return
         progress.conclude()
         learner, history = self._training.learner, progress.history | {"seconds": progress.seconds}
-        arrays = prefixed(state=learner.state, history=history)
         with suppress(OSError):  # on a full disk, the run itself may still be stored
-            storage.write_atomically(self._path, storage.pack({"clock": learner.clock}, arrays))
+            header = learner.header() | {"history": history}
+            storage.write_atomically(self._path, storage.pack(header, learner.state))
         self._due = time.monotonic() + max(self._seconds, 20 * (time.monotonic() - began))
 
 
-def restore(learner: Any, path: Path | None) -> dict[str, Array] | None:
-    """Give a new learner what a checkpoint holds, and return the history up to there."""
+def restore(blank: Learner, path: Path | None) -> tuple[Learner, dict[str, Array] | None]:
+    """A checkpoint's learner and its history so far, or else `blank` and no history."""
     with suppress(FileNotFoundError, storage.DamagedFile):
         if path:
-            header, arrays = storage.read(path)
-            learner.state, learner.clock = unprefixed(arrays, "state"), header["clock"]
-            return unprefixed(arrays, "history")
-    return None
+            history = storage.read(path)[0]["history"]
+            return load_like(blank, path), {name: np.array(c) for name, c in history.items()}
+    return blank, None
+
+
+def load_like(blank: Learner, path: Path) -> Learner:
+    """A saved learner, with the functions of `blank`, which were not saved."""
+    return blank.load(path, **{key: v for key, v in blank.settings.items() if callable(v)})
 
 
 class Logs:

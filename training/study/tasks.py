@@ -101,7 +101,7 @@ def _execute(task: Task, case: Case, family: Family, env: Any) -> Reply:
     learner, schedule = family.make_learner(case), family.make_schedule(case)
     if (folder := _logs_of(task)) and "tensorboard_log" in learner.settings:
         setattr(learner, "tensorboard_log", str(folder))  # noqa: B010 (for figures of its own)
-    history = saving.restore(learner, task.checkpoint)
+    learner, history = saving.restore(learner, task.checkpoint)
     seed = None if history else task.seed
     training = Training(env, learner, schedule, case.rounds, case.agent_steps, seed)
     if history:
