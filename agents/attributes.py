@@ -95,7 +95,7 @@ def _children(value: Any) -> list[Any]:
 
 
 def _is_array(value: Any) -> bool:
-    return isinstance(value, np.ndarray) or hasattr(type(value), "is_leaf")  # or a torch tensor
+    return isinstance(value, np.ndarray) or hasattr(type(value), "grad_fn")  # or a torch tensor
 
 
 def _base(array: Array) -> Array:

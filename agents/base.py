@@ -146,7 +146,7 @@ class Learner(ABC):
     def copy(self) -> Self:
         """A learner that shares nothing learned with this one."""
         twin = copy.copy(self)
-        own = {name: value for name, value in vars(twin).items() if name not in self.scratch}
+        own = {name: value for name, value in vars(twin).items() if name not in type(self).scratch}
         twin.__dict__ = attributes.copied(own, self, twin)
         return twin
 
@@ -206,7 +206,7 @@ class Learner(ABC):
         return learner
 
     def _attributes(self) -> dict[str, Any]:
-        hidden = *self.scratch, "state", "clock", "_kept"
+        hidden = *type(self).scratch, "state", "clock", "_kept"
         return {name: value for name, value in vars(self).items() if name not in hidden}
 
     def _remade(self) -> Self:

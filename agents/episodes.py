@@ -116,7 +116,8 @@ class Episodes(Population):
 
     def conclude(self) -> dict[str, float]:
         steps = int(self.learner.state["agent_steps"])
-        return {"population": self.size, "agent_steps": steps, **self.learner.metrics()}
+        own = type(self.learner).metrics(self.learner)  # it may have `self.metrics`
+        return {"population": self.size, "agent_steps": steps, **own}
 
     def next_start(self) -> Start:
         return Start(self.size, self.round)

@@ -79,7 +79,7 @@ class TeamLearner(Learner):
         """The number of trained members."""
         if "size" not in self.state:
             raise ValueError("This learner is untrained: use `train(env, learner).learner`.")
-        return checks.integer("The learner's size", self.state["size"][()])
+        return checks.integer("The learner's size", self.state["size"].tolist())
 
     @property
     def most_agents(self) -> int | None:
@@ -126,7 +126,7 @@ class TeamLearner(Learner):
         episodes, greedy = checks.integer("episodes", episodes, 1), checks.flag("greedy", greedy)
         with exclusive(parallel(env)), preserved(env):
             player, starts = self._held_out(env, episodes, num_agents, seed)
-            scores = player.scores(env, starts, greedy)
+            scores = type(self).scores(player, env, starts, greedy)  # it may have `self.scores`
             if not isinstance(env.unwrapped, Restorable):
                 # Whatever chance is not put back must not lead training into these episodes.
                 env.reset(seed=rng.as_int(rng.branch(self.last_round, "after evaluation")))

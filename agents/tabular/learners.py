@@ -144,12 +144,11 @@ class QLearners(TeamLearner):
 
     def welcome(self, newcomer: int) -> None:
         q, rule = self.tables.q, self.social if callable(self.social) else RULES[self.social]
-        alike = self._indices.kinds[:newcomer] == self._indices.kinds[newcomer]
-        if not alike.any():
+        alike = self._indices.alike_before(newcomer)
+        members, returns = q[alike], self.tables.returns[alike].copy()
+        if not len(members):
             return
-        members = q[:newcomer] if alike.all() else q[:newcomer][alike]
         members.flags.writeable = False
-        returns = self.tables.returns[:newcomer][alike]
         table = rule(q[newcomer].copy(), members, returns, rng.generator(self.tables.stream))
         if np.shape(table) != q.shape[1:] or not np.isfinite(table).all():
             raise ValueError(f"A social rule must return a finite table of shape {q.shape[1:]}.")

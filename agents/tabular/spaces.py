@@ -68,12 +68,18 @@ class Indices:
         if math.prod(self.shape) > checks.MAX_INTEGER:
             raise ValueError(
                 f"Q-tables cannot hold the 10^{math.log10(states * actions):.0f} pairs of "
-                f"{found[0][0]} and {found[0][1]}. {_WAYS_OUT['actions']}"
+                f"{_brief(found[0][0])} and {_brief(found[0][1])}. {_WAYS_OUT['actions']}"
             )
         self._plain_states = all(n.plain and n.count == states for n in self._states)
         self._plain_actions = all(n.plain and n.count == actions for n in self._actions)
         self.agents: list[Any] = []
         self._last: tuple[list[Any], Array] = [], np.empty(0)
+
+    def alike_before(self, member: int) -> slice | Array:
+        """The earlier members that have the same spaces. A slice spares a copy of their tables."""
+        if len(self._states) == 1:
+            return slice(member)
+        return np.flatnonzero(self.kinds[:member] == self.kinds[member])
 
     def select(self, agents: list[Any]) -> list[int]:
         """Set whom the other methods deal with, and return their places in the roster."""
@@ -165,8 +171,14 @@ def _digits(space: spaces.Space[Any], role: str) -> list[range]:
             return [digit for part in _parts(space).values() for digit in _digits(part, role)]
     raise ValueError(
         f"QLearners need {role} that are Discrete, MultiDiscrete, MultiBinary, a bounded Box of "
-        f"integers, or a Tuple or Dict of those, not {space}. {_WAYS_OUT[role]}"
+        f"integers, or a Tuple or Dict of those, not {_brief(space)}. {_WAYS_OUT[role]}"
     )
+
+
+def _brief(space: spaces.Space[Any]) -> str:
+    if isinstance(space, spaces.Box):
+        return f"a Box of {space.dtype} with the shape {space.shape}"
+    return str(space)
 
 
 def _parts(space: Any) -> dict[Any, spaces.Space[Any]]:

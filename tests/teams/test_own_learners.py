@@ -139,13 +139,14 @@ def test_views_stay_views_and_what_prepare_derives_is_derived_again():
 def test_weights_made_at_first_use_are_saved_and_each_episodes_own_are_not(tmp_path):
     class Lazy(Counting):
         def begin(self, observations, episode):
-            self.notes = Box(episode)
+            self.scores = self.metrics = Box(episode)  # the names of methods, too
 
         def cell(self):
             return vars(self).setdefault("w", np.zeros(1))
 
     train(line(), train(line(), Lazy(), rounds=2).learner, rounds=2).learner.save(tmp_path / "own")
     assert Lazy.load(tmp_path / "own").count() == 4 * STEPS
+    assert train(line(), Lazy(), rounds=1).learner.evaluate(line(), 1) == 1
 
 
 def test_random_features_are_saved_and_scratch_is_not(tmp_path):
