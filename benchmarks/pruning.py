@@ -128,6 +128,8 @@ def interfaces(rows, columns, folder):
         "Estimator, predict": partial(model.predict, x),
         "Save and load": lambda: model.save(folder / "m.npz") or model.load(folder / "m.npz"),
         "Export to ONNX": partial(model.to_onnx, folder / "m.onnx"),
+        "Export to C": partial(model.to_c, folder / "m.c"),
+        "Formula": model.formula,
         "Read a CSV file": partial(read_table, folder / "table.csv"),
     }
     return {name: best_times(job, repeats=1)[0] * 1e3 for name, job in jobs.items()}

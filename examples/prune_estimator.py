@@ -1,4 +1,4 @@
-"""Fit a network of at most ten connections, look inside it, and save it."""
+"""Fit a network of at most ten connections, look inside it, save it, and write it as C."""
 
 from sklearn.datasets import load_wine
 from sklearn.model_selection import train_test_split
@@ -17,3 +17,6 @@ for size in (4, 6, 10, 20):
 
 model.save("wine.npz")
 print(f"Loaded again: {PrunedMLPClassifier.load('wine.npz').score(x_test, y_test):.1%}")
+
+print(model.formula())
+print(model.to_c("wine.c"))

@@ -15,6 +15,7 @@ from pandas.tseries.api import guess_datetime_format
 from isl_envs.arrays import Array, Bools, Floats
 from isl_envs.tables import cells
 from isl_envs.tables.dialect import MOSTLY, Dialect
+from isl_envs.tables.encoding import MAX_LEVELS
 
 _FEW_AMOUNTS = 5  # a column with no more different ones may be a scale such as 1, 2, 3, more
 _FEW_LEVELS = 10
@@ -121,6 +122,8 @@ def describe(name: str, raw: Any, dialect: Dialect, text: bool = False) -> Colum
     texts = np.array(list(map(cells.spelling, distinct)), object)
     filled = np.array([not cells.lacks_number(text, dialect.missing) for text in texts], bool)
     counts = np.bincount(codes + 1, minlength=1)[1:] * filled
+    if not filled.any() and len({*texts} - {*dialect.missing_cells}) > 1:
+        return categories(name, series, dialect)
     if {text.casefold() for text in texts[filled]} <= cells.TRUTH.keys():
         return Column(name)
 
@@ -140,7 +143,9 @@ def describe(name: str, raw: Any, dialect: Dialect, text: bool = False) -> Colum
     if date_format := _date_format(name, texts[filled].tolist()):
         return Column(name, date_format=date_format)
     like_amounts = np.array([cells.is_amount(text.strip("<>~≈≤≥() ")) for text in texts], bool)
-    if mostly(like_amounts) and like_amounts.sum() > _FEW_AMOUNTS:
+    # A few repeated labels such as 1st, 2nd and 3rd lose nothing as categories.
+    crowded = filled.sum() > MAX_LEVELS or _mostly_distinct(counts[filled])
+    if mostly(like_amounts if crowded else plain) and like_amounts.sum() > _FEW_AMOUNTS:
         raise refuse(f"numbers{f' in {unit}' * bool(unit)}", ~plain)
     # As categories these would all but vanish, though they may be all that predicts the target.
     like_amounts = np.array([bool(_LIKE_AN_AMOUNT.search(text)) for text in texts], bool)

@@ -76,6 +76,19 @@ class Dataset:
         merged = used._rows(firsts, totals.astype(float))
         return replace(merged, groups=pd.factorize(groups[firsts])[0])
 
+    def with_class_weights(self, factors: Floats | str | None) -> Self:
+        """`factors` is "balanced" or, for a target of indices, the weight of each."""
+        if factors is None:
+            return self
+        if not self.classifies:
+            raise ValueError(f"Class weights need classes, and {self.schema.target!r} has amounts.")
+        weights = np.ones(len(self.target)) if self.weights is None else self.weights
+        if isinstance(factors, str):
+            classes = np.unique(self.target, return_inverse=True)[1]
+            return replace(self, weights=weights / np.bincount(classes, weights)[classes])
+        least = 1e-9 * (factors.max() or 1)  # so that no fold is without weight
+        return replace(self, weights=weights * np.maximum(factors, least)[self.target])
+
     def _rows(self, rows: Ints, weights: Floats) -> Self:
         return replace(
             self,

@@ -48,9 +48,10 @@ def records(lines: list[str], separator: str) -> dict[int, Record]:
     return found
 
 
-def find_separator(lines: list[str]) -> str:
+def find_separator(lines: list[str], earlier: str | None) -> str:
     """The first that splits most records alike. Commas come late, as they also mark decimals."""
-    for separator in SEPARATORS:
+    unusual = [earlier] if earlier and earlier not in SEPARATORS else []
+    for separator in [*unusual, *SEPARATORS]:
         widths = [len(record) for record in records(lines, separator).values()] or [1]
         width, count = Counter(reversed(widths)).most_common(1)[0]
         if width > 1 and count >= len(widths) / 2 and (separator != " " or widths[0] > 1):

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from bs4 import UnicodeDammit
 from pandas.io.common import get_handle
@@ -135,7 +136,9 @@ class _Reader:
             text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").encode()
         )
         lines = [line.decode() for line in islice(io.BytesIO(self.contents), _SAMPLE_LINES)]
-        separator = (dialect.separator or detect.find_separator(lines)).replace(r"\t", "\t")
+        separator = (dialect.separator or detect.find_separator(lines, earlier.separator)).replace(
+            r"\t", "\t"
+        )
         if len(separator) != 1:
             raise ValueError(f"separator must be one character, not {separator!r}.")
         records = detect.records(lines, separator)
@@ -217,6 +220,8 @@ class _Reader:
                 for chunk in chunks:
                     doubtful = chunk[~kept[chunk.index]].fillna("")
                     kept[doubtful.index] = (doubtful != "").any(axis=1)
+        if len(self.names) == 1:  # where a blank line between two others is a missing cell
+            kept = np.logical_or.accumulate(kept[::-1])[::-1].copy()
         return kept
 
 

@@ -21,6 +21,7 @@ from isl_envs.tables.schema import Schema
 MIN_ROWS = 10
 _LONGEST_CLASS = 500
 _RARELY_MISSING = 0.1
+_FEW_CLASSES = 12
 
 
 def from_table(
@@ -136,8 +137,9 @@ def _describe_target(name: str, raw: Any, dialect: Dialect, text: bool) -> Colum
         raise ValueError(f"{name!r} holds dates. Predict a number or a class.")
     if not kind.text and not cells.TRUTH.keys().isdisjoint(map(str.casefold, spelt)):
         kind = categories(name, raw, dialect)
-    words = {word for word in spelt if word in cells.MISSING[1:] and word not in dialect.missing}
-    if not kind.text or not words:
+    words = {w for w in spelt if w and w not in dialect.missing and cells.lacks_number(w, ())}
+    words = words.intersection(cells.MISSING) if kind.text else words.difference(cells.MISSING)
+    if not words or not (kind.text or len(spelt) <= _FEW_CLASSES):
         return kind
     if text:
         return replace(kind, levels=kind.levels | {word: word for word in words})

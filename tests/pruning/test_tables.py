@@ -118,6 +118,8 @@ def test_a_small_number_is_exact(read):
 def test_a_row_of_missing_cells_or_of_one_cell_is_a_row(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1,2\nNA,NA\n,\n3,4\n5\n")
     assert read_table(tmp_path / "t.csv").frame.index.tolist() == [2, 3, 5, 6]
+    (tmp_path / "t.csv").write_text('a\n1\n""\n3\n\n')
+    assert read_table(tmp_path / "t.csv").frame.index.tolist() == [2, 3, 4]
     (tmp_path / "t.csv").write_text("a,b\nred,2\nblue,4\ngreen\nSource: the shop\n")
     assert read_table(tmp_path / "t.csv").frame["a"].tolist() == ["red", "blue", "green"]
 
@@ -143,6 +145,7 @@ def table(cell, rows=20):
         (table(lambda i: "MFm"[i % 3]), "has 'M', and line 4 has 'm'"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
         ("x,y\n" + "1,EU\n2,AS\n3,SA\n" * 9 + "4,NA\n", "'NA' in 'y' may be a class"),
+        ("x,y\n" + "1,1\n2,2\n3,none\n" * 9, "'none' in 'y' may be a class"),
         ("x,y\n" + "1,a\n" * 12, "only one class"),
         (table(str, rows=4), "at least 10"),
         ("x,y\n" + "".join(f"{i % 2},n{i}\n" for i in range(30)), "its own"),
@@ -182,6 +185,11 @@ def test_the_ways_out_that_errors_name_work(read):
 )
 def test_amounts_dates_and_truth_values_are_numbers(read, cell, value):
     assert read(table(cell)).columns["x"].tolist() == list(map(value, range(20)))
+
+
+def test_a_few_repeated_labels_with_numbers_in_them_are_categories(read):
+    labels = ["1st", "2nd", "3rd", "4th", "5th", "6th", "7th"]
+    assert {*read(table(lambda i: labels[i % 7])).columns["x"]} == {*labels}
 
 
 def test_a_measure_in_steps_of_one_is_no_identifier(read):

@@ -161,8 +161,7 @@ def prune(
     del table
     if test:
         dataset = with_test_file(dataset, test, Dialect(header=header))
-    if class_weight:
-        dataset = job.with_balanced_classes(dataset)
+    dataset = dataset.with_class_weights(class_weight)
     typer.echo("\n".join(dataset.notes))
     env = PruningEnv(dataset, widths, seed, loss=loss, test_size=test_size)
     all_rows = PruningEnv(dataset, widths, loss=loss, test_size=0) if refit else None

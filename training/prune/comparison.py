@@ -93,6 +93,9 @@ class Comparison:
         """Models are compared by the loss that they were chosen by, row for row."""
         ours, by = self.predictions["pruned"], f"By {self.scoring.loss_name}"
         excess = {name: self.scoring.excess(p, ours) for name, p in self.predictions.items()}
+        if np.isnan(excess["pruned"].low):
+            yield "One test row, or one group of them, is too few to compare models."
+            return
         tie = _TIE * self.scoring.classifies
         better = [name for name in excess if excess[name].high < 0 and excess[name].value < -tie]
         worse = [name for name in excess if excess[name].low > 0 and excess[name].value > tie]
@@ -134,10 +137,11 @@ class Comparison:
 
 
 def _text(measure: str, score: Score) -> str:
-    if np.isnan(score.value):
-        return ""
+    value, low, high = map(figure_text, score)
     if measure in _SHARES:
-        return f"{score.value:.1%} ({100 * score.low:.0f} to {100 * score.high:.0f})"
-    if measure in ("AUC", "R²"):
-        return f"{score.value:.3f} ({score.low:.2f} to {score.high:.2f})"
-    return "{} ({} to {})".format(*map(figure_text, score))
+        value, low, high = f"{score.value:.1%}", f"{100 * score.low:.0f}", f"{100 * score.high:.0f}"
+    elif measure in ("AUC", "R²"):
+        value, low, high = f"{score.value:.3f}", f"{score.low:.2f}", f"{score.high:.2f}"
+    return (
+        "" if np.isnan(score.value) else value + f" ({low} to {high})" * (not np.isnan(score.low))
+    )

@@ -10,7 +10,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import (
-    check_array,
     check_consistent_length,
     check_is_fitted,
     validate_data,
@@ -23,8 +22,8 @@ from isl_envs.arrays import Array, Bools, Floats
 from isl_envs.pruning.env import PruningEnv
 from isl_envs.pruning.network import Network
 from isl_envs.pruning.network.export.c import CSize
-from isl_envs.tables.dataset import Dataset, from_frame, from_numbers
-from isl_envs.tables.schema import refuse_repeats
+from isl_envs.tables.dataset import from_frame, from_numbers
+from isl_envs.training.prune.arguments import checked_weights, feature_names, feature_table
 from isl_envs.training.prune.methods import Method, largest_within, seed_of
 
 _HELP = """A multilayer perceptron with as few connections as its data allows.
@@ -91,7 +90,7 @@ class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
         fitted, classifies = copy.copy(self), isinstance(self, ClassifierMixin)
         name = y.name if isinstance(getattr(y, "name", None), str) else "y"
         y = validate_data(fitted, y=y, y_numeric=not classifies)
-        table = fitted._table(X, reset=True)
+        table = feature_table(fitted, X, reset=True)
         check_consistent_length(next(iter(table.values())), y)
         if classifies:
             check_classification_targets(y)
@@ -101,9 +100,9 @@ class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
             dataset = from_numbers(table, y, classifies, name)
         else:
             dataset = from_frame(pd.DataFrame(table), y, classifies, name)
-        dataset = dataset.with_copies_merged(_checked_weights(sample_weight, len(y)))
+        dataset = dataset.with_copies_merged(checked_weights(sample_weight, len(y)))
         if classes is not None:
-            dataset = self._with_class_weights(dataset, classes)
+            dataset = dataset.with_class_weights(_by_index(self.class_weight, classes))
             classes = classes[np.unique(dataset.target)]
         env = PruningEnv(dataset, self.hidden, loss=self.loss, test_size=0)
         pruned = method.prune(env, seed_of(self.random_state))
@@ -120,7 +119,7 @@ class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
         Args:
             X: The columns that `fit` was given.
         """
-        table = self._table(X)
+        table = feature_table(self, X)
         return self.network_.predict(table)
 
     @property
@@ -140,7 +139,7 @@ class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
     @property
     def support_(self) -> Bools:
         """Which inputs survive."""
-        return np.isin(self._names, self.kept_features_)
+        return np.isin(feature_names(self), self.kept_features_)
 
     @property
     def coefs_(self) -> list[Floats]:
@@ -200,9 +199,9 @@ class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
             kept_only: Whether `X` has only the features that survive.
         """
         check_is_fitted(self)
-        names = self.kept_features_ if checks.flag("kept_only", kept_only) else self._names
+        names = self.kept_features_ if checks.flag("kept_only", kept_only) else feature_names(self)
         has_text = any(column.text for column in self.network_.schema.columns.values())
-        self.network_.to_onnx(path, None if has_text else names or self._names)
+        self.network_.to_onnx(path, None if has_text else names or feature_names(self))
 
     def save(self, path: storage.PathLike) -> None:
         """Write the settings, the network and its preprocessing, without pickle.
@@ -237,37 +236,6 @@ class _PrunedMLP(BaseEstimator):  # type: ignore[misc]
         if header["named"]:
             estimator.feature_names_in_ = np.array(header["columns"], object)
         return estimator
-
-    @property
-    def _names(self) -> list[str]:
-        numbered = (f"x{i}" for i in range(self.n_features_in_))
-        return list(getattr(self, "feature_names_in_", numbered))
-
-    def _table(self, X: Any, reset: bool = False) -> dict[str, Any]:
-        """The columns by name: arrays if all hold numbers, and otherwise Series."""
-        if not reset:
-            check_is_fitted(self)
-        if isinstance(X, list | np.ndarray) and (matrix := _with_text(X)) is not None:
-            X = pd.DataFrame(matrix)
-        if isinstance(X, pd.DataFrame):
-            refuse_repeats(list(map(str, X.columns)))
-            if len(X) > reset and any(
-                dtype.kind not in "biufc" or dtype == "category" for dtype in X.dtypes
-            ):
-                validate_data(self, X, reset=reset, skip_check_array=True)
-                return dict(zip(self._names, (column for _, column in X.items()), strict=True))
-        X = validate_data(
-            self,
-            X,
-            reset=reset,
-            dtype=float,
-            ensure_all_finite="allow-nan",
-            ensure_min_samples=1 + reset,
-        )
-        return dict(zip(self._names, X.T, strict=True))
-
-    def _with_class_weights(self, dataset: Dataset, classes: Array) -> Dataset:
-        return dataset
 
 
 class PrunedMLPClassifier(ClassifierMixin, _PrunedMLP):  # type: ignore[misc]
@@ -304,43 +272,18 @@ class PrunedMLPClassifier(ClassifierMixin, _PrunedMLP):  # type: ignore[misc]
         Args:
             X: The columns that `fit` was given.
         """
-        table = self._table(X)
+        table = feature_table(self, X)
         return self.network_.predict_proba(table)
-
-    def _with_class_weights(self, dataset: Dataset, classes: Array) -> Dataset:
-        if isinstance(self.class_weight, dict):
-            factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
-        elif checks.choice("class_weight", self.class_weight, [None, "balanced"]):
-            factors = 1 / np.maximum(np.bincount(dataset.target, dataset.weights), 1e-300)
-        else:
-            return dataset
-        weights = _checked_weights(factors[dataset.target], len(dataset.target), "class_weight")
-        return replace(dataset, weights=np.maximum(weights, 1e-9 * weights.max()) * dataset.weights)
 
 
 class PrunedMLPRegressor(RegressorMixin, _PrunedMLP):  # type: ignore[misc]
     __doc__ = _HELP.format("")
 
 
-def _with_text(X: Any) -> Array | None:
-    """`X` as a matrix of objects, if it holds any text."""
-    if isinstance(X, np.ndarray) and X.dtype.kind not in "OU":
-        return None
-    matrix = np.asarray(X, object)
-    return (
-        matrix if matrix.ndim == 2 and any(isinstance(cell, str) for cell in matrix.flat) else None
-    )
-
-
-def _checked_weights(given: Any, rows: int, name: str = "sample_weight") -> Floats:
-    if given is None:
-        return np.ones(rows)
-    given = np.full(rows, given) if np.isscalar(given) else given
-    weights: Floats = check_array(
-        given, ensure_2d=False, dtype=float, ensure_non_negative=True, input_name=name
-    )
-    if weights.shape != (rows,):
-        raise ValueError(f"{name} has the shape {weights.shape}, and X has {rows:,} rows.")
-    if not weights.any():
-        raise ValueError(f"Every {name} is zero: at least one weight must be positive.")
-    return weights
+def _by_index(class_weight: Any, classes: Array) -> Any:
+    """A dict becomes an array of each class's weight."""
+    if not isinstance(class_weight, dict):
+        return checks.choice("class_weight, if it is no dict,", class_weight, [None, "balanced"])
+    for weight in class_weight.values():
+        checks.number("A class_weight", weight, 0)
+    return compute_class_weight(class_weight, classes=classes, y=classes)

@@ -1,17 +1,14 @@
 """The work of `isl prune`: prune, compare with other models, and write the results."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
-
-from sklearn.utils.class_weight import compute_sample_weight
 
 from isl_envs import storage
 from isl_envs.agents.pruners.baselines import DenseNetwork
 from isl_envs.agents.pruners.gradual import GradualPruning
 from isl_envs.pruning.env import PruningEnv
 from isl_envs.pruning.network import Network
-from isl_envs.tables.dataset import Dataset
 from isl_envs.training.prune.apply import MODEL_FILE
 from isl_envs.training.prune.comparison import Comparison
 from isl_envs.training.prune.methods import Method, Pruned
@@ -27,14 +24,6 @@ class Findings:
     network: Network
     """The one that is saved: the one that was scored, unless it was fitted again to all rows."""
     summary: str
-
-
-def with_balanced_classes(dataset: Dataset) -> Dataset:
-    if not dataset.classifies:
-        raise ValueError(
-            f"--class-weight needs classes, and {dataset.schema.target!r} holds amounts."
-        )
-    return replace(dataset, weights=compute_sample_weight("balanced", dataset.target))
 
 
 def run(env: PruningEnv, method: Method, seed: int, all_rows: PruningEnv | None) -> Findings:

@@ -28,7 +28,7 @@ def write_report(findings: Findings, notes: list[str], folder: Path, source: str
 
 
 def picture(image: Image, caption: str) -> Plot:
-    figure = Figure(figsize=(10, 4.6))
+    figure = Figure(figsize=(6.4, 4))
     axes = figure.add_axes((0, 0, 1, 1))
     axes.imshow(image)
     axes.set_axis_off()
@@ -46,7 +46,8 @@ def _result(findings: Findings) -> Iterator[Block]:
     yield Table(caption, comparison.table())
     if comparison.scoring.classifies:
         yield Table(
-            "Recall: the share of each class's test rows that a model finds.", comparison.recalls()
+            "Recall: the share of each class's test rows that a model finds.",
+            comparison.recalls().drop(columns="constant"),
         )
     yield from map(Text, findings.notes)
 

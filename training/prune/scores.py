@@ -102,7 +102,7 @@ class Scoring:
 
     def _positive(self, value: float, shares: Floats) -> Score:
         """On a log scale, as losses are skewed."""
-        factor = math.exp(min(self._margin(shares) / value, 50)) if value else 1.0
+        factor = float(np.exp(np.minimum(self._margin(shares) / value, 50))) if value else 1.0
         return Score(value, value / factor, value * factor)
 
     def _share(self, parts: list[tuple[float, Floats]], cases: float) -> Score:
@@ -111,19 +111,19 @@ class Scoring:
             return Score(math.nan, math.nan, math.nan)
         value = float(np.mean([value for value, _ in parts]))
         margin = self._margin(np.mean([shares for _, shares in parts], axis=0))
+        if math.isnan(margin):
+            return Score(value, margin, margin)
         if margin > 1e-12 and 0 < value < 1:
             k = margin**2 / (value * (1 - value))
         else:
             k = 1.96**2 / (cases * (self._groups.max() + 1) / len(self._groups))
-        if not math.isfinite(k):
-            return Score(value, 0.0, 1.0)
         middle, half = value + k / 2, math.sqrt(k * value * (1 - value) + k**2 / 4)
         return Score(value, max((middle - half) / (1 + k), 0), min((middle + half) / (1 + k), 1))
 
     def _margin(self, shares: Floats) -> float:
         sums = np.bincount(self._groups, shares)
         if (freedom := len(sums) - 1) < 1:
-            return math.inf
+            return math.nan
         return float(stdtrit(freedom, 0.975) * math.sqrt(sums @ sums * len(sums) / freedom))
 
 

@@ -17,7 +17,7 @@ _BYTES = {"double": 8, "float": 4, "unsigned char": 1, "unsigned short": 2, "uns
 
 
 class CSize(NamedTuple):
-    """What a C file costs on a 32-bit device, besides a few hundred bytes of code.
+    """What a C file costs on a 32-bit device, besides under a kilobyte of code.
 
     Args:
         constants: The bytes of its tables, which can stay in flash.
