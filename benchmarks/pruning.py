@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -165,21 +166,25 @@ def large_tables(folder):
     for count in (10_000, 100_000):
         table[:count].to_csv(folder / "large.csv", index=False)
         command = [Path(sys.executable).with_name("isl"), "prune", "large.csv", "--target", "y"]
-        one_core = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        began = time.perf_counter()
         with subprocess.Popen(
-            command, cwd=folder, env=one_core, stdout=subprocess.DEVNULL
+            command, cwd=folder, env=one_thread, stdout=subprocess.DEVNULL
         ) as child:
             _, status, usage = os.wait4(child.pid, 0)
         assert status == 0
         rows.append(
             [
                 f"{count:,}",
+                f"{time.perf_counter() - began:.1f}",
                 f"{usage.ru_utime + usage.ru_stime:.1f}",
                 f"{usage.ru_maxrss / 1024:.0f}",
             ]
         )
     print_table(
-        "`isl prune` on 50 columns, start-up included", ["Rows", "Seconds", "Peak MiB"], rows
+        "`isl prune` on 50 columns, start-up included",
+        ["Rows", "Wall seconds", "CPU seconds", "Peak MiB"],
+        rows,
     )
 
 

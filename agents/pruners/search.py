@@ -13,7 +13,7 @@ from isl_envs.agents.pruners.front import Entry
 from isl_envs.agents.pruners.gradient import GradientPruning, PrunerFactory, Pruning
 from isl_envs.agents.pruners.pruner import Pruner
 from isl_envs.agents.pruners.teacher import with_synthetic_rows
-from isl_envs.agents.pruners.validation import DENSE_STEPS, Fold, tune
+from isl_envs.agents.pruners.validation import DENSE_STEPS, SEARCH_ROWS, Fold, tune
 from isl_envs.arrays import Floats
 from isl_envs.pruning.network.descent import Penalty
 from isl_envs.pruning.network.layout import balance, random_weights
@@ -81,7 +81,8 @@ class ZeroNormSearch(GradientPruning):
             decay = max(_LEAST_DECAY * noise, tuned["l2"].strength / 4 * len(data) / len(enlarged))
             sparsity = tuned["l1"].strength / 2 / len(data)
             search = _Search(self, enlarged, Penalty(l2=decay / len(data)), sparsity)
-            search.refit_decay = _REFIT_DECAY * noise
+            if len(data) < SEARCH_ROWS:  # a larger table trains the front again in any case
+                search.refit_decay = _REFIT_DECAY * noise
             return search
 
         return new_pruner

@@ -263,7 +263,8 @@ class _Swarms(Population):
         for action, score in zip(np.hstack([positions, 2.0 * masks - 1]), scores, strict=True):
             if not self.finished:
                 _, reward, terminated, truncated, info = self._env.step(action)
-                if np.abs(self._problem.last_action - action).max() > 1e-6:
+                arrived = self._problem.last_action
+                if arrived is not action and np.abs(np.clip(arrived, -1, 1) - action).max() > 1e-6:
                     raise ValueError(_CHANGED_ACTIONS)
                 score[:] = -reward, info["error"], info["connections"]
                 self.finished = bool(terminated or truncated)

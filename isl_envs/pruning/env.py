@@ -67,7 +67,7 @@ class PruningEnv(PruningBase):
             train.layout, train.rows, train.work, train.constant_loss, self.size_weight,
             self.weight_range, self.budget, self.weights, spent,
         )  # fmt: skip
-        self.last_action: Array | None = None
+        self.last_action: Any = None
         """As it arrived, so that a learner can tell whether a wrapper changed it."""
         entries = len(self.weights) + train.layout.connections
         self.action_space = spaces.Box(-1.0, 1.0, (entries,), np.float32)
@@ -86,8 +86,8 @@ class PruningEnv(PruningBase):
         totals, count = self.scorer.totals, len(self.weights)
         if totals[EVALUATIONS] >= self.budget:
             raise ResetNeeded("Call reset: the episode has not begun, or its budget is spent.")
+        self.last_action = action
         action, scores = self._checked(action)[None], np.full((1, 3), np.inf)
-        self.last_action = action[0]
         score_candidates(self.scorer, action[:, :count], action[:, count:] > 0, scores)
         score, (best, _, _, spent) = scores[0].tolist(), totals.tolist()
         error, connections = score[ERROR], int(score[CONNECTIONS])

@@ -67,7 +67,9 @@ def amount(cell: Any, decimal: str) -> tuple[float, str]:
 
 def is_amount(text: str) -> bool:
     """With either decimal mark."""
-    return any(not math.isnan(amount(text, mark)[0]) for mark in ".,")
+    return bool(_NUMBER["."].fullmatch(text)) or any(
+        not math.isnan(amount(text, mark)[0]) for mark in ".,"
+    )
 
 
 def lacks_number(text: str, missing: Collection[str]) -> bool:

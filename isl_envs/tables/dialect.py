@@ -14,6 +14,7 @@ SEPARATORS = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", " ": 
 MOSTLY = 0.8
 
 _MOST_TITLES = 30
+_PLAIN_POINT = re.compile(r"-?\d+\.(\d\d?|\d{4,})")
 _EITHER_MARK = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 
 Record = list[str]
@@ -51,7 +52,7 @@ def records(lines: list[str], separator: str) -> dict[int, Record]:
 def find_separator(lines: list[str], earlier: str | None) -> str:
     """The first that splits most records alike. Commas come late, as they also mark decimals."""
     unusual = [earlier] if earlier and earlier not in SEPARATORS else []
-    for separator in [*unusual, *SEPARATORS]:
+    for separator in filter("".join(lines).__contains__, [*unusual, *SEPARATORS]):
         widths = [len(record) for record in records(lines, separator).values()] or [1]
         width, count = Counter(reversed(widths)).most_common(1)[0]
         if width > 1 and count >= len(widths) / 2 and (separator != " " or widths[0] > 1):
@@ -82,7 +83,10 @@ def count_titles(rows: list[Record]) -> int:
 
 def find_decimal_mark(rows: list[Record], separator: str, earlier: Dialect) -> str | None:
     """`None` if no cell tells. Where only cells such as 1.500 might, an `earlier` file does."""
-    found = {cells.split_unit(cell)[0] for record in rows for cell in record}
+    found = {cell for record in rows for cell in record}
+    if "," not in "".join(found) and any(map(_PLAIN_POINT.fullmatch, found)):  # the usual case
+        return "."
+    found = {cells.split_unit(cell)[0] for cell in found if "." in cell or "," in cell}
     unclear = sorted(filter(_EITHER_MARK.fullmatch, found))
     points, commas = (
         sum(not math.isnan(cells.number(cell, mark)) for cell in found.difference(unclear))

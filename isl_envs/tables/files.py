@@ -165,10 +165,10 @@ class _Reader:
         dialect = self.dialect
         frame = self._parse(dtype=dict.fromkeys(text, str), na_values=dialect.missing_cells)
         kept = self._not_blank(frame)
-        if unparsed := [name for name in self.names if frame[name].dtype.kind not in "iuf"]:
+        if unparsed := [name for name, kind in frame.dtypes.items() if kind.kind not in "iuf"]:
             frame[unparsed] = self._parse(usecols=unparsed, dtype=str)[unparsed]
         frame.index = pd.RangeIndex(len(frame), name="line") + self.skipped + dialect.header + 1
-        first = "".join(map(str, frame[:1].dropna(axis=1).to_numpy().flat))
+        first = "".join(str(cell) for cell in frame[:1].to_numpy().flat if not pd.isna(cell))
         if dialect.header and first and not first.strip("-–— "):  # a rule under the header
             kept[0] = False
         if not kept.all():
@@ -229,9 +229,11 @@ def _count_footer_rows(frame: Any) -> int:
     """Last rows with one lone cell, which could not be a value of the first column."""
     lone = 0
     while lone < min(len(frame) - 1, _SAMPLE_LINES) and frame.shape[1] > 1:
-        if any(not pd.isna(cell) and cell != "" for cell in frame.iloc[-1 - lone, 1:]):
+        if any(not pd.isna(cell) and cell != "" for cell in frame.iloc[-1 - lone].tolist()[1:]):
             break
         lone += 1
+    if not lone:
+        return 0
     above = list(map(cells.spelling, frame.iloc[: len(frame) - lone, 0][-_SAMPLE_LINES:]))
     numeric = all(cells.is_amount(text) or cells.lacks_number(text, ()) for text in above)
     wordiest = max((len(text.split()) for text in above), default=0)

@@ -11,8 +11,7 @@ from isl_envs.pruning.env import PruningEnv
 from isl_envs.pruning.network import Network
 from isl_envs.pruning.network.forward import LOSSES, MAE, MSE
 from isl_envs.pruning.network.training_set import best_constant
-from isl_envs.tables.encoding import encode
-from isl_envs.training.prune.rivals import counted, fit_rivals
+from isl_envs.training.prune.rivals import Fitted, counted
 from isl_envs.training.prune.scores import Score, Scoring
 from isl_envs.training.report.blocks import figure_text
 
@@ -27,7 +26,9 @@ _TIE = 0.002  # between losses of probabilities, where both are near zero
 
 
 class Comparison:
-    def __init__(self, env: PruningEnv, pruned: Network, dense: Network, seed: int) -> None:
+    def __init__(
+        self, env: PruningEnv, pruned: Network, dense: Network, rivals: dict[str, Fitted]
+    ) -> None:
         self._split = split = env.split
         data, dataset, blank, test = env.task, split.dataset, env.network(), split.test
         self._classes, truth = blank.classes, split.test_target
@@ -41,8 +42,7 @@ class Comparison:
         networks = {"pruned": pruned, "dense": dense}
         self.sizes = {name: counted(n.connections, "connection") for name, n in networks.items()}
         self.predictions = {name: self.predict(network) for name, network in networks.items()}
-        rows = encode(blank.inputs, split.test_columns, len(test)).T
-        for name, (size, predicted) in fit_rivals(data, rows, seed).items():
+        for name, (size, predicted) in rivals.items():
             self.sizes[name] = size
             self.predictions[name] = predicted if data.classifies else blank.decide(predicted.T)
         self.sizes["constant"], self.predictions["constant"] = "", self._constant(data.rows.loss)

@@ -1,7 +1,9 @@
 """The work of `isl prune`: prune, compare with other models, and write the results."""
 
+import copy
 from dataclasses import dataclass
 from itertools import chain, count
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 
 from isl_envs import storage
@@ -9,9 +11,11 @@ from isl_envs.agents.pruners.baselines import DenseNetwork
 from isl_envs.agents.pruners.gradual import GradualPruning
 from isl_envs.pruning.env import PruningEnv
 from isl_envs.pruning.network import Network
+from isl_envs.tables.encoding import encode
 from isl_envs.training.prune.apply import MODEL_FILE
 from isl_envs.training.prune.comparison import Comparison
 from isl_envs.training.prune.methods import Method, Pruned
+from isl_envs.training.prune.rivals import fit_rivals
 
 _NAMED_COLUMNS = 12
 
@@ -27,10 +31,17 @@ class Findings:
 
 
 def run(env: PruningEnv, method: Method, seed: int, all_rows: PruningEnv | None) -> Findings:
-    pruned, split = method.prune(env, seed), env.split
-    dense = pruned.networks[-1]  # where L-BFGS is too slow for pruning, it is for this too
-    if not isinstance(method.learner(env.task), GradualPruning):
-        dense = Method(DenseNetwork(choose="risk"), verbose=method.verbose).prune(env, seed).chosen
+    split = env.split
+    test = encode(env.network().inputs, split.test_columns, len(split.test)).T
+    with ThreadPool(1) as beside:  # on a copy, which no time limit binds
+        rivals = beside.apply_async(fit_rivals, (copy.copy(env.task), test, seed))
+        pruned = method.prune(env, seed)
+        dense = pruned.networks[-1]  # where L-BFGS is too slow for pruning, it is for this too
+        if not isinstance(method.learner(env.task), GradualPruning):
+            dense = (
+                Method(DenseNetwork(choose="risk"), verbose=method.verbose).prune(env, seed).chosen
+            )
+        comparison = Comparison(env, pruned.chosen, dense, rivals.get())
     summary = (
         f"Trained on {len(env.task):,} rows and scored on {len(split.test):,} others. "
         f"The pruned network {_keeps(pruned.chosen, env)}."
@@ -42,7 +53,6 @@ def run(env: PruningEnv, method: Method, seed: int, all_rows: PruningEnv | None)
             f" The saved model was then fitted in the same way to all {len(all_rows.task):,} rows, "
             f"so it has no score of its own. It {_keeps(network, all_rows)}."
         )
-    comparison = Comparison(env, pruned.chosen, dense, seed)
     notes = [f"In the test rows, {note}" for note in pruned.chosen.surprises(split.test_columns)]
     return Findings(notes, pruned, comparison, network, summary)
 

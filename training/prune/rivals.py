@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from threadpoolctl import threadpool_limits
 
 from isl_envs.agents.pruners.validation import (
     DENSE_STEPS,
@@ -36,11 +37,12 @@ def fit_rivals(data: TrainingSet, test: Array, seed: int) -> dict[str, Fitted]:
     """`test` holds a row of inputs for each case. Every choice is made on folds of `data`."""
     generator = np.random.default_rng(seed)
     folds = make_folds(data, generator)
-    return {
-        "sparse linear": _linear(data, folds, test, generator),
-        "small tree": _tree(data, folds, test, generator),
-        "gradient boosting": _boosting(data, folds, test),
-    }
+    with threadpool_limits(1, "openmp"):  # its threads would spin against the pruning
+        return {
+            "sparse linear": _linear(data, folds, test, generator),
+            "small tree": _tree(data, folds, test, generator),
+            "gradient boosting": _boosting(data, folds, test),
+        }
 
 
 def _linear(

@@ -26,15 +26,14 @@ def backward(layout: Layout, work: Workspace) -> None:
     for node in range(layout.nodes - 1, layout.first_hidden - 1, -1):
         if not work.needed[node]:
             continue
-        delta = load(deltas[node])
-        if node < layout.first_output:
+        if layout.rectified[node]:
+            slope = lanes.minimum(load(work.values[node]) * 1e30, 1.0)
+            store(deltas[node], load(deltas[node]) * slope)
+        elif node < layout.first_output:
             value = load(work.values[node])
-            if layout.rectified[node]:
-                delta = delta * lanes.minimum(value * 1e30, 1.0)
-            else:
-                delta = delta * (1.0 - value * value)
-            store(deltas[node], delta)
+            store(deltas[node], load(deltas[node]) * (1.0 - value * value))
         if node >= layout.first_hidden + layout.widths[1]:
+            delta = load(deltas[node])
             for edge in range(work.bounds[node + 1] + 1, work.bounds[node]):
                 below = deltas[work.sources[edge]]
                 store(below, load(below) + work.weights[edge] * delta)
@@ -48,12 +47,12 @@ def loss_and_gradient(layout: Layout, work: Workspace, rows: Rows, gradient: Flo
         gradient[edge] = 0.0
     loss = 0.0
     for block in range(len(rows.inputs)):
-        targets, weight = rows.targets[block], load(rows.weights[block, 0])
         forward(layout, work, rows.inputs[block])
         if rows.classifies:
             loss += softmax(outputs, rows, block)
         for k in range(len(outputs)):
-            miss = load(outputs[k]) - load(targets[k])
+            weight = load(rows.weights[block, 0])
+            miss = load(outputs[k]) - load(rows.targets[block, k])
             square = miss * miss
             store(deltas[k], miss * weight)
             if rows.classifies:

@@ -97,9 +97,12 @@ def forward(layout: Layout, work: Workspace, inputs: Array) -> None:
             net = lanes.spread(0.0)
             for edge in range(work.bounds[node + 1], work.bounds[node]):
                 net = net + work.weights[edge] * load(values[work.sources[edge]])
-            if node < layout.first_output:
-                net = lanes.maximum(net, 0.0) if layout.rectified[node] else lanes.tanh(net)
-            store(values[node], net)
+            if node >= layout.first_output:
+                store(values[node], net)
+            elif layout.rectified[node]:
+                store(values[node], lanes.maximum(net, 0.0))
+            else:
+                store(values[node], lanes.tanh(net))
 
 
 @inner_kernel
