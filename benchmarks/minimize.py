@@ -1,26 +1,28 @@
-"""The tables of docs/minimize.md. Name the ones you want, or none for all (a quarter of an hour).
+"""Tables of docs/results/minimize.md. Name the ones you want, or none for all (half an hour).
 
-    python benchmarks/minimize.py five bbob elsewhere ablation time
+    python benchmarks/minimize.py real five bbob elsewhere ablation time
 
-The default was tuned on instances 11 to 199. These tables use others.
+The default was tuned on instances 11 to 199, and on the real problems marked "tuning" with other
+seeds. These tables use other instances, and report the remaining real problems apart.
 """
 
 import sys
-from functools import partial
+from functools import cache, partial
 from statistics import geometric_mean
 
 import gymnasium as gym
 import ioh
 import numpy as np
 from minimize_peers import Referee, arrde, bipop, dual_annealing, growing_swarm, ours
+from minimize_problems import REAL
 from threadpoolctl import threadpool_limits
 from timing import best_times, print_table
 
 from isl_envs.agents.optimizers import Memetic
-from isl_envs.training import OnStagnation
 
 FIVE = ["Ackley", "Rastrigin", "Rosenbrock", "Schwefel", "Step"]
 CAP = 500_000
+REAL_RUNS = 9
 TARGETS = np.logspace(2, -8, 51)
 GROUPS = {
     "Separable": range(1, 6),
@@ -68,6 +70,52 @@ def with_error(shares):
     return f"{shares.mean():.3f} ± {error:.3f}"
 
 
+@cache
+def real_values(optimiser, half, runs=REAL_RUNS):
+    """The best value of each run, with a row for each problem."""
+    return np.array(
+        [
+            [
+                Referee(f, 20_000).run(optimiser, bounds, seed).best
+                for seed in range(1000, 1000 + runs)
+            ]
+            for f, bounds in REAL[half].values()
+        ]
+    )
+
+
+def chance_of_winning(values, theirs):
+    """For each problem, the chance that a run beats one of theirs. Five equal digits are a draw."""
+    gaps = (theirs[:, None] - values[..., None]) / np.maximum(np.abs(theirs[:, None]), 1)
+    return np.mean(np.where(np.abs(gaps) < 1e-5, 0.5, gaps > 0), axis=(1, 2))
+
+
+def real():
+    rows = []
+    for half, problems in REAL.items():
+        values, theirs = real_values(ours, half), real_values(arrde, half)
+        medians = np.median([values, theirs], axis=2)
+        chances = chance_of_winning(values, theirs)
+        for (name, (_, bounds)), pair, chance in zip(
+            problems.items(), medians.T, chances, strict=True
+        ):
+            rows.append(
+                [name, len(bounds), *(f"{round(m, 6):,.7g}" for m in pair), f"{chance:.2f}"]
+            )
+        no_worse = np.sum(chance_of_winning(*medians[..., None]) > 0)
+        rows.append(
+            [
+                f"**No worse, {half}**",
+                "",
+                f"{no_worse} of {len(problems)}",
+                "",
+                f"{chances.mean():.2f}",
+            ]
+        )
+    header = ["Problem", "Variables", "`minimize`", "ARRDE", "Chance of the better run"]
+    print_table(f"Real problems, 20,000 evaluations: medians of {REAL_RUNS} runs", header, rows)
+
+
 def five():
     rows, ratios = [], []
     for name in FIVE:
@@ -108,27 +156,29 @@ def elsewhere():
 
 def ablation():
     def variant(**settings):
-        return partial(ours, method=Memetic(**settings), schedule=OnStagnation(5))
+        return partial(ours, method=Memetic(**settings))
+
+    def without(search):
+        return variant(searches=[name for name in Memetic.searches if name != search])
 
     variants = {
         "The default": ours,
-        "No quasi-Newton search": variant(searches=["coordinates", "covariance"]),
-        "No coordinate search": variant(searches=["gradient", "covariance"]),
-        "No covariance adaptation": variant(searches=["gradient", "coordinates"]),
+        "No gradient search": without("gradient"),
+        "No coordinate search": without("coordinates"),
+        "No covariance adaptation": without("covariance"),
+        "No differential search": without("differential"),
         "Effort does not follow success": variant(adaptive=False),
-        "No growth": partial(ours, method=Memetic()),
+        "No growth": variant(max_size=1),
         "No imitation (Equation 1)": variant(model="none"),
-        "Members do not know the record": variant(share_record=False),
+        "Searches do not know the record": variant(share_record=False),
     }
-    rows = []
+    rows, theirs = [], real_values(arrde, "held out")
     for name, optimiser in variants.items():
-        needed = [evaluations_needed(optimiser, f, range(1, 6), 200_000) for f in FIVE]
-        medians = np.median(needed, axis=1)
-        solved = f"{geometric_mean(medians):,.0f} ({(medians < 200_000).sum()} of 5)"
-        clean, noisy = share_reached(optimiser), share_reached(optimiser, 5, 4000, noise=0.1)
-        rows.append([name, with_error(clean), with_error(noisy), solved])
-    header = ["", "BBOB 10-D", "BBOB 5-D, 10% noise", "The five (solved within 200,000)"]
-    print_table("Ablation", header, rows)
+        shares = share_reached(optimiser, instances=range(1, 4))
+        values = real_values(optimiser, "held out", 3)
+        chances = np.transpose([chance_of_winning(run[:, None], theirs) for run in values.T])
+        rows.append([name, with_error(shares), with_error(chances)])
+    print_table("Ablation", ["", "BBOB 10-D", "Chance of beating ARRDE"], rows)
 
 
 def time(budget=10_000):
@@ -149,7 +199,7 @@ def time(budget=10_000):
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (five, bbob, elsewhere, ablation, time)}
+    tables = {table.__name__: table for table in (real, five, bbob, elsewhere, ablation, time)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or tables:
             tables[name]()

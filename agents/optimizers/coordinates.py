@@ -18,11 +18,11 @@ _COMBINE_EVERY = 4
 
 
 def coordinate_search(context: Context) -> Search:
-    x, value = context.action, context.value
+    x, value = context.point, context.value
     order = context.generator.permutation(len(x))
     # A small budget gets shallow sweeps of few axes, so that it ends on combined points.
-    deepest = min(max(context.evaluations_left // (2 * len(x)), _COMBINE_EVERY), _FULL_DEPTH)
-    block = min(context.evaluations_left // 20 + 1, BLOCK)
+    deepest = min(max(context.left() // (2 * len(x)), _COMBINE_EVERY), _FULL_DEPTH)
+    block = min(context.left() // 20 + 1, BLOCK)
     for axes in np.array_split(order, math.ceil(len(x) / block)):
         x, value = yield from _sweep(x, value, axes, deepest, context)
 
@@ -34,7 +34,7 @@ def _sweep(
     places[:, 0], heights[:, 0] = x[axes], value
     best, lowest = x, value
     depth, count = _TRIAL_DEPTH, 0
-    context.promise(True)  # until the first test, which is cheap
+    context.promising = True  # until the first test, which is cheap
     while (count := count + 1) <= min(depth, deepest):
         probes = context.generator.random(len(axes))
         _choose(places, heights, count, probes)
@@ -45,8 +45,8 @@ def _sweep(
             together, rises = x.copy(), results - value
             together[axes] = probes
             surprise = (yield together[None]).item() - value - rises.sum()
-            context.promise(additive := bool(abs(surprise) < 1e-6 * np.abs(rises).sum()))
-            depth = deepest if additive else depth
+            context.promising = bool(abs(surprise) < 1e-6 * np.abs(rises).sum())
+            depth = deepest if context.promising else depth
         if count % _COMBINE_EVERY == 0:
             candidates = _combinations(x, axes, places, heights, count + 1)
             results = yield candidates

@@ -20,40 +20,63 @@ _EDGE = 0.05
 
 
 def covariance_adaptation(context: Context) -> Search:
-    n, offspring = len(context.action), _offspring(context)
-    strategy = _Strategy(context.action, offspring)
-    span = 15 + 45 * n // offspring
+    n, growth = len(context.point), context.growth
+    strategy = _Strategy(context.point, _offspring(context, growth))
     bests: list[float] = []
     medians: list[float] = []
+    means: list[Floats] = []
+    noise = 0.0  # its share of the variance within a generation
+    if context.noisy:
+        context.estimate = lambda: _settled_mean(means or [strategy.mean], medians)
     for generation in itertools.count():
         if generation % strategy.root_lasts == 0 and not strategy.factorise():
             return
-        z = context.generator.standard_normal((offspring // 2, n))
+        z = context.generator.standard_normal((strategy.offspring // 2, n))
         y = z @ strategy.root.T if strategy.full else z * strategy.root
         z, y = np.concatenate([z, -z]), np.concatenate([y, -y])
-        values = yield _fold(strategy.mean + strategy.sigma * y)
+        samples = _fold(strategy.mean + strategy.sigma * y)
+        if context.noisy:
+            values, again = np.split((yield np.concatenate([samples, samples[:2]])), [-2])
+            # Where noise drowns the differences between samples, they must lie further apart.
+            if 0 <= (share := np.mean((again - values[:2]) ** 2) / 2 / values.var()) < math.inf:
+                noise += 0.3 * (min(share, 2) - noise)
+            strategy.sigma *= 1.2 if noise > 0.35 else 1
+        else:
+            values = yield samples
         order = values.argsort(kind="stable")
         strategy.update(z[order], y[order])
+        if context.noisy:
+            means.append(strategy.mean.copy())
+        bests.append(values.item(order[0]))
+        medians.append(values.item(order[len(order) // 2]))
         if generation % 10 == 9:  # in many dimensions, the mean is far better than any sample
             yield _fold(strategy.mean[None].copy())
 
-        bests.append(values.item(order[0]))
-        medians.append(values.item(order[offspring // 2]))
         lately = min(bests[-10:])
-        if len(bests) >= 10 and not max(medians[-10:]) - lately > 1e-14 * abs(lately):
+        if len(bests) >= 10 and not max(medians[-10:]) - lately > 1e-11 * abs(lately):
             return  # converged, or on a plateau
-        if len(bests) == 2 * span:
+        if len(bests) >= 2 * (span := 15 + 45 * n // strategy.offspring):
             if all(median(past[span:]) >= median(past[:span]) for past in (bests, medians)):
-                return  # no progress, as in noise
-            del bests[:span], medians[:span]
+                if not context.noisy:
+                    return
+                strategy.resize(_offspring(context, growth := growth + 1))  # to average more noise
+            del bests[:span], medians[:span], means[:span]
 
 
-def _offspring(context: Context) -> int:
-    """One more for each other member, as far as the budget leaves enough generations."""
-    n = len(context.action)
+def _offspring(context: Context, growth: int) -> int:
+    """More at each restart, as far as the budget leaves enough generations."""
+    n = len(context.point)
     usual = 4 + int(3 * math.log(n))
-    affordable = min(context.evaluations_left / (40 * math.sqrt(n)), 2**22 / n)
-    return 2 * math.ceil(max(usual, min(2.5 * usual + context.peers, affordable)) / 2)
+    affordable = min(context.left() / (40 * math.sqrt(n)), 2**22 / n)
+    wanted = 2.5 * usual * 2.5 ** min(growth, 20)
+    return 2 * math.ceil(max(usual, context.batch_size, min(wanted, affordable)) / 2)
+
+
+def _settled_mean(means: list[Floats], medians: list[float]) -> Floats:
+    """The average of the means since the values first came down to their present level."""
+    level = median(medians[-10:] or [0])
+    first = next((i for i, value in enumerate(medians) if value <= level), 0)
+    return _fold(np.mean(means[first:], axis=0)[None]).ravel()
 
 
 class _Strategy:
@@ -63,7 +86,11 @@ class _Strategy:
         self.full = n <= _FULL_MATRIX
         self.covariance = np.eye(n) if self.full else np.ones(n)
         self.path_sigma, self.path_c = np.zeros((2, n))
+        self.usual_length = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))
+        self.resize(offspring)
 
+    def resize(self, offspring: int) -> None:
+        n, self.offspring = len(self.mean), offspring
         raw = math.log((offspring + 1) / 2) - np.log(np.arange(1, offspring + 1))
         good, bad = np.maximum(raw, 0), np.maximum(-raw, 0)
         self.good, bad = good / good.sum(), bad / bad.sum()
@@ -81,7 +108,6 @@ class _Strategy:
         )
         self.decay = 1 - self.c_1 - self.c_mu * (1 - float(self.bad.sum()))
         self.root_lasts = math.ceil(0.3 / (n * (self.c_1 + self.c_mu)))  # generations
-        self.usual_length = math.sqrt(n) * (1 - 1 / (4 * n) + 1 / (21 * n**2))
 
     def factorise(self) -> bool:
         """Find the covariance's root, and say whether steps can still be told apart."""

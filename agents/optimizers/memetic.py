@@ -1,42 +1,56 @@
-"""The default of `minimize`: a growing population whose members learn by local search."""
+"""The default of `minimize`: a growing population whose members learn by four kinds of search."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 
 from isl_envs import checks, rng
-from isl_envs.agents.optimizers.effort import SEARCHES, Arm
-from isl_envs.agents.optimizers.evaluator import Evaluator
-from isl_envs.agents.optimizers.moves import imitate, scatter
-from isl_envs.agents.optimizers.optimizer import MAX_SIZE, MODELS, Optimizer, OptimizerRun
-from isl_envs.agents.optimizers.searches import Context, Search
+from isl_envs.agents.base import Population
+from isl_envs.agents.optimizers import replay
+from isl_envs.agents.optimizers.effort import SEARCHES
+from isl_envs.agents.optimizers.optimizer import MAX_SIZE, MODELS, Optimizer
+from isl_envs.agents.optimizers.results import Evaluated
+from isl_envs.agents.optimizers.runs import EnvironmentRun, FunctionRun
+from isl_envs.agents.state import check
 from isl_envs.arrays import Floats
-from isl_envs.optimization.episodes import confine
+from isl_envs.optimization.box import Box, real_array
+from isl_envs.optimization.problems import Objective
+
+MAX_BATCH = 100_000
 
 _FOUNDERS_SPREAD = 0.1  # the centre is nearest to an optimum that could be anywhere
-_ANOTHER_BASIN = 0.02
-_POLISHING_STEPS = 15
 
 
 @dataclass(kw_only=True, eq=False)
 class Memetic(Optimizer):
-    """Three local searches take turns to improve members, and whichever pays off gets more turns.
+    """Four searches take turns to improve members, and whichever pays off gets more turns.
 
-    Train it with `schedule=OnStagnation(5)`, as `minimize` does. Newcomers are where searches start
-    again, and a larger population makes covariance adaptation sample more widely.
+    `minimize` runs it. You can also pass it to `train`, or drive it with `begin`, `ask` and `tell`.
+    It needs no schedule: the population grows whenever a search has to start again.
+
+    Args:
+        searches: Any of "gradient", "coordinates", "covariance" and "differential".
+        model: Whom a newcomer imitates by Equation 1: a "random" member, the "best", or "none".
+        adaptive: Whether effort follows success.
+        share_record: Whether a search knows the best value, and so gives up when it is hopeless.
+        max_size: Growth stops at this many members.
+        batch_size: How many points are evaluated together. `None` leaves that to each search.
+        noisy: Whether the function's values are random. `None` finds out.
     """
 
     searches: Sequence[str] = tuple(SEARCHES)
     model: str = "random"
-    """Whom a newcomer imitates by Equation 1: a "random" member, the "best", or "none"."""
     adaptive: bool = True
-    """Whether effort follows success."""
     share_record: bool = True
-    """Whether a member knows the best value, and so gives up a hopeless descent."""
     max_size: int = 1000
+    batch_size: int | None = None
+    noisy: bool | None = None
+
+    scratch = ("_search",)
+    _search = cast(replay.Logged | None, None)  # a copy rebuilds it from the state
 
     def __post_init__(self) -> None:
         if not isinstance(self.searches, list | tuple) or not self.searches:
@@ -47,154 +61,118 @@ class Memetic(Optimizer):
         checks.flag("adaptive", self.adaptive)
         checks.flag("share_record", self.share_record)
         self.max_size = checks.integer("max_size", self.max_size, 1, MAX_SIZE)
+        if self.batch_size is not None:
+            self.batch_size = checks.integer("batch_size", self.batch_size, 1, MAX_BATCH)
+        self.noisy = None if self.noisy is None else checks.flag("noisy", self.noisy)
 
-    def start(self, env: Any, seed: np.random.SeedSequence | None) -> "MemeticRun":
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in self.scratch}
+
+    @property
+    def best_value(self) -> float:
+        """The value at `best_point`. Under noise it is a mean of new evaluations."""
+        if "best_results" not in self.state:
+            return super().best_value
+        return float(np.fmin(self.state["best_results"][0], math.inf))
+
+    @property
+    def maxcv(self) -> float:
+        """The largest violation of a constraint at `best_point`."""
+        return Evaluated(self.best_point, self.state.get("best_results", np.zeros(1)), 0).violation
+
+    def begin(
+        self,
+        bounds: Any,
+        *,
+        seed: int | None = None,
+        x0: Any = None,
+        integrality: Any = None,
+        budget: int | None = None,
+    ) -> Self:
+        """Start a new search within `bounds`, ready for `ask`.
+
+        `seed`, `x0` and `integrality` are as for `minimize`. The search plans for `budget`
+        evaluations, by default 2,000 for each variable, and then for twice as many, and so on.
+        """
         self.__post_init__()
+        box = Box.around(bounds, x0, integrality)
+        budget = None if budget is None else checks.integer("budget", budget, 1)
+        seeds = rng.branch(checks.seed("seed", seed), "ask and tell")
+        self.state, self.clock = box._asdict() | {"evaluations": np.zeros(1, np.int64)}, {}
+        self.stream(seeds)
+        self._add_founder(None if x0 is None else box.origin_action)
+        self._resume(budget).write(self.state)
+        return self
+
+    def ask(self) -> Floats:
+        """The points to evaluate, as rows. Until `tell`, they stay the same.
+
+        There are none once every point of an integer problem has been told.
+        """
+        search = self._search or self._resume(None)
+        if search.left() <= 0:
+            search.extend(2 * search.count)
+        return self.box.to_points(search.ask())
+
+    def tell(self, values: Any, constraints: Any = None) -> bool:
+        """Learn the `values` of the points that `ask` gives, and return whether the best improved.
+
+        `constraints` has a row for each point, whose entries are at most zero if it is feasible.
+        """
+        count, values = len(self.ask()), real_array("values", values)
+        if values.shape != (count,) or not count:
+            raise ValueError(f"values must have shape ({count},), not {values.shape}.")
+        limits = real_array("constraints", [[]] * count if constraints is None else constraints)
+        width = len(self.state["best_results"]) - 1 if "best_results" in self.state else None
+        limits = limits[:, None] if limits.ndim == 1 else limits
+        if limits.ndim != 2 or len(limits) != count or width not in (None, limits.shape[1]):
+            raise ValueError(
+                f"constraints must have shape ({count}, {'any' if width is None else width}), "
+                f"not {limits.shape}."
+            )
+        search, before = self._search or self._resume(None), self.state["best_values"].min()
+        search.tell(np.column_stack([values, limits]).astype(float, order="C"))
+        search.write(self.state)
+        return bool(self.state["best_values"].min() < before)
+
+    def start(self, env: Any, seed: np.random.SeedSequence | None) -> Population:
+        self.__post_init__()
+        if isinstance(env, Objective):  # from `minimize`, which has called `begin`
+            return FunctionRun(self, self._resume(env.rules.budget), env)
+        if len(self.state.get("best_results", ())) > 1:
+            raise ValueError("This Memetic has constraints, so go on with ask and tell.")
         evaluate = self.evaluator(env, seed)
-        checks.fits_in_memory("max_size × the dimension", 8 * self.max_size * evaluate.dim)
-        return MemeticRun(self, evaluate)
+        if "bests" not in self.state:
+            self._add_founder(evaluate.first_guess)
+        if seed is not None:
+            replay.forget(self.state)
+        return EnvironmentRun(self, self._resume(evaluate.last), evaluate)
 
+    def check_state(self) -> None:
+        super().check_state()
+        best = self.state.get("best_results")
+        sound = best is None or (best.dtype == float and best.ndim == 1 and len(best) > 0)
+        if "events" in self.state:
+            lengths = check(self.state, replay.LOG, dim=self.box.dim)
+            told = self.state.get("told", np.empty(0))
+            sound &= told.dtype == float and told.ndim == 2
+            sound &= 0 not in (*lengths.values(), *told.shape[1:])
+        if not sound:
+            raise ValueError("The learner's state is damaged: its results do not fit.")
 
-class MemeticRun(OptimizerRun):
-    """`Memetic` at work. A round is one arm's turn, of some twenty evaluations or more."""
+    def _add_founder(self, guess: Floats | None) -> None:
+        box = self.box
+        rows = max(self.max_size, self.batch_size or 1)
+        checks.fits_in_memory("max_size or batch_size × the dimension", 8 * rows * box.dim)
+        founder, free = box.origin_action.copy(), box.low < box.high
+        if guess is None:
+            generator = rng.generator(self.state["stream"])
+            founder[free] = generator.uniform(-_FOUNDERS_SPREAD, _FOUNDERS_SPREAD, free.sum())
+        self.state |= {"bests": founder[None], "best_values": np.full(1, math.inf)}
+        self.state["guessed"] = np.array(guess is not None)
 
-    def __init__(self, learner: Memetic, evaluate: Evaluator) -> None:
-        super().__init__(learner, evaluate)
-        self._settings, self._state, dim = learner, learner.state, evaluate.dim
-        self._generator = rng.generator(self._state["stream"])
-        self._unevaluated: list[int] = []
-        if "bests" not in self._state:
-            self._state |= {"bests": np.empty((0, dim)), "best_values": np.empty(0)}
-            founder = self._generator.uniform(-_FOUNDERS_SPREAD, _FOUNDERS_SPREAD, dim)
-            self._admit(founder if evaluate.first_guess is None else evaluate.first_guess)
-        self._record = learner.best_value
-        self._basin = self._state["bests"][self._state["best_values"].argmin()].copy()
-        self._finder: Arm | None = None
-        """Who took the best member to `_basin`, its latest move to another basin."""
-
-        searches = [SEARCHES[name] for name in learner.searches]
-        searches = [s for s in searches if evaluate.left >= s.least_budget * dim] or searches
-        self._arms = [Arm(search) for search in searches]
-        for arm in self._arms:
-            arm.charge(-arm.method.head_start * dim)
-            self._restart(arm)
-        self._last_stretch = min(_POLISHING_STEPS * (dim + 2), evaluate.left // 10)
-
-    @property
-    def size(self) -> int:
-        return len(self._state["best_values"])
-
-    @property
-    def capacity(self) -> int:
-        return self._settings.max_size
-
-    def figures(self) -> tuple[float, int, int]:
-        return self._record, self.size, int(self.evaluate.count[0])
-
-    def add_member(self) -> None:
-        self._admit(self._newcomer())
-
-    def play(self) -> None:
-        while self._unevaluated and not self.finished:
-            member = self._unevaluated.pop(0)
-            self._try(member, self._state["bests"][[member]])
-
-        if self.evaluate.left <= self._last_stretch:
-            self._call_for_polish()
-
-        arm = min(self._arms, key=lambda arm: arm.usage)
-        if arm.method.polishes and arm.member not in arm.searched:
-            self._restart(arm)  # its context has moved on
-        record, used = self._record, 0
-        while used < max(20, self.evaluate.dim) and not self.finished:
-            used += self._advance(arm)
-        self._settle(arm, used, paid=_is_better(self._record, record))
-
-    def _advance(self, arm: Arm) -> int:
-        """Evaluate the arm's next batch, and return its size."""
-        with np.errstate(all="ignore"):  # searches meet infinite values
-            batch = arm.steps.send(arm.answer)
-        before = self._state["best_values"].item(arm.member)
-        arm.answer, least = self._try(arm.member, batch)
-        arm.lowest = min(arm.lowest, least)
-        if _is_better(least, before):
-            for other in self._arms:
-                if other is not arm:
-                    other.searched.discard(arm.member)
-        return len(batch)
-
-    def _settle(self, arm: Arm, evaluations: int, paid: bool) -> None:
-        if not self._settings.adaptive:
-            return arm.charge(evaluations)
-        best = self._state["bests"][arm.member]
-        if paid and np.abs(best - self._basin).max() > _ANOTHER_BASIN:
-            self._basin, self._finder = best.copy(), arm
-        arm.charge_by_results(evaluations, paid, arm is self._finder)
-
-    def _call_for_polish(self) -> None:
-        """Near the end, have the best member taken to the bottom of its basin."""
-        for arm in self._arms:
-            if arm.method.polishes and self._state["best_values"].argmin() not in arm.searched:
-                self._restart(arm)
-                arm.usage = min(other.usage for other in self._arms)
-                arm.charge(-self._last_stretch // 2)
-        self._last_stretch = 0
-
-    def _restart(self, arm: Arm) -> None:
-        arm.steps, arm.answer = self._searches(arm), None
-
-    def _searches(self, arm: Arm) -> Search:
-        """Improve the best member that this arm has not searched, again and again."""
-
-        def rival() -> float:
-            behind = self._settings.share_record and arm.lowest > self._record
-            return self._record if behind else math.inf
-
-        while True:
-            ranking = self._state["best_values"].argsort(kind="stable").tolist()
-            arm.member = next((m for m in ranking if m not in arm.searched), ranking[-1])
-            if arm.member in arm.searched:  # nobody is left, so the worst starts afresh
-                action = self._newcomer()
-                value = (yield action[None]).item()
-            else:
-                action = self._state["bests"][arm.member].copy()
-                value = self._state["best_values"].item(arm.member)
-            arm.searched.add(arm.member)
-            arm.lowest = value
-            peers, left = self.size - 1, self.evaluate.left
-            yield from arm.method.search(
-                Context(action, value, peers, rival, arm.promise, left, self._generator)
-            )
-
-    def _try(self, member: int, actions: Floats) -> tuple[Floats, float]:
-        """Evaluate actions for a member, who keeps the best. Return the values and their least."""
-        confine(actions, actions)
-        values: Floats = np.fmin(self.evaluate(actions), math.inf)
-        if (least := values.item(winner := values.argmin())) < self._state["best_values"][member]:
-            self._state["best_values"][member] = least
-            self._state["bests"][member] = actions[winner]
-            self._record = min(self._record, least)
-        return values, least
-
-    def _newcomer(self) -> Floats:
-        action, stream = np.empty(self.evaluate.dim), self._state["stream"]
-        scatter(action, stream)
-        if self._settings.model != "none":
-            best = self._settings.model == "best"
-            model = (
-                self._state["best_values"].argmin() if best else self._generator.integers(self.size)
-            )
-            imitate(action, self._state["bests"][model], stream)
-        return action
-
-    def _admit(self, action: Floats) -> None:
-        self._unevaluated.append(self.size)
-        self._state |= {
-            "bests": np.concatenate([self._state["bests"], [action]]),
-            "best_values": np.append(self._state["best_values"], math.inf),
-        }
-
-
-def _is_better(value: float, before: float) -> bool:
-    """Whether a value is lower by more than rounding."""
-    return before - value > 1e-11 * abs(value)
+    def _resume(self, budget: int | None) -> replay.Logged:
+        if "bests" not in self.state:
+            raise ValueError("This Memetic has not begun. Call begin(bounds), or train it.")
+        self._search = replay.Logged.resume(self, self.state, budget)
+        return self._search

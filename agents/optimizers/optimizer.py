@@ -86,7 +86,7 @@ class Optimizer(Learner):
         Only a value that differs is drawn again, to tell a change from noise.
         """
         best = self.state["best_values"].argmin()
-        remembered, values = self.state["best_values"][best], list[float]()
+        remembered, values = self.best_value, list[float]()
         for _ in range(_DRAWS):
             values.append(value_of(self.state["bests"][best]))
             if math.isclose(values[-1], remembered, rel_tol=1e-9, abs_tol=1e-14):

@@ -1,14 +1,18 @@
-"""Individual learning for `Memetic`: the shape that its local searches share.
+"""The shape that `Memetic`'s searches share.
 
-A search is a generator. It yields a batch of actions and is sent their values, with infinity for
-NaN. So it can be paused between any two batches, and needs no code for budgets or bookkeeping.
+A search is a generator. It yields a batch of points in [-1, 1] and is sent their ranks, which
+without constraints are their values. So it can be paused between any two batches, and needs no
+code for budgets or bookkeeping.
 """
 
+import math
 from collections.abc import Callable, Generator
-from typing import NamedTuple, TypeVar
+from dataclasses import dataclass, field
+from typing import TypeVar
 
 import numpy as np
 
+from isl_envs.agents.optimizers.members import Members
 from isl_envs.arrays import Floats, Ints
 from isl_envs.jit import kernel
 
@@ -20,19 +24,35 @@ BLOCK = 128
 """The most variables that one batch probes, which keeps memory linear in the dimension."""
 
 
-class Context(NamedTuple):
-    """A member as its search begins, with what it knows of the others."""
+@dataclass
+class Context:
+    """What a search knows as it starts from a member, and what it reports as it goes."""
 
-    action: Floats
-    value: float
-    peers: int
-    """How many other members there are."""
-    rival: Callable[[], float]
-    """The best value at the moment of the call, or infinity if this search holds it."""
-    promise: Callable[[bool], None]
-    """Claims, or stops claiming, that the search will pay although nothing has improved yet."""
-    evaluations_left: int
-    generator: np.random.Generator
+    members: Members
+    left: Callable[[], int]
+    """The evaluations that remain for all searches."""
+    spacing: Floats
+    """The distance between neighbouring integers, or zero for a continuous variable."""
+    batch_size: int
+    constrained: bool
+    noisy: bool
+
+    point: Floats = field(default_factory=lambda: np.empty(0))
+    value: float = math.inf
+    growth: int = 0
+    """How many times the population has grown for this kind of search."""
+    rival: Callable[[], float] = float
+    """The best rank at the moment of the call, or infinity if this search holds it."""
+    results: Floats = field(default_factory=lambda: np.empty(0))
+    """The values and constraints behind the ranks that the search was last sent."""
+    promising: bool = False
+    """The search's claim that it will pay, although nothing has improved yet."""
+    estimate: Callable[[], Floats] | None = None
+    """Where the search believes the optimum to be, if noise hides that from single values."""
+
+    @property
+    def generator(self) -> np.random.Generator:
+        return self.members.generator
 
 
 @kernel

@@ -11,6 +11,10 @@ from isl_envs.jit import kernel
 from isl_envs.optimization.arithmetic import clip
 
 MAX_DIM = 100_000
+ENDLESS = 1e100
+"""What stands in for an infinite bound."""
+WIDE = 1e4
+"""Bounds this many times the size of a first guess say nothing about its variable's scale."""
 
 
 class Box(NamedTuple):
@@ -43,9 +47,32 @@ class Box(NamedTuple):
             raise ValueError("x0 must lie within bounds, and be whole where integrality is true.")
         return box._replace(origin=guess, origin_action=box.to_action(guess))
 
+    @classmethod
+    def around(cls, bounds: Any, x0: Any = None, integrality: Any = None) -> "Box":
+        """As `of`, but with a first guess, bounds may be very wide, infinite or missing.
+
+        The guess is then the action zero, around which floats are dense enough for any width.
+        """
+        if x0 is None:
+            return cls.of(bounds, x0, integrality)
+        guess = np.atleast_1d(real_array("x0", x0))
+        pairs = _pairs([(None, None)] * len(guess) if bounds is None else bounds, guess)
+        box = cls.of(np.where(np.isinf(pairs), np.sign(pairs) * ENDLESS, pairs), x0, integrality)
+        wide = box.half_width / WIDE > np.maximum(np.abs(box.origin), 1)
+        reach = np.maximum(box.high / 2 - box.origin / 2, box.origin / 2 - box.low / 2)
+        power = np.ldexp(1.0, np.minimum(np.frexp(reach)[1] + 1, 1023))  # which divides exactly
+        return box._replace(
+            half_width=np.where(wide, power, box.half_width),
+            origin_action=np.where(wide, 0.0, box.origin_action),
+        )
+
     @property
     def dim(self) -> int:
         return len(self.low)
+
+    @property
+    def has_continuum(self) -> bool:
+        return bool((~self.integral & (self.low < self.high)).any())
 
     def check_rows(self, actions: Floats) -> None:
         if actions.shape[1:] != self.low.shape:
@@ -94,19 +121,36 @@ def real_array(name: str, value: Any) -> Array:
     return array
 
 
-def _limits(bounds: Any, guess: Floats | None) -> tuple[Floats, Floats]:
+def _pairs(bounds: Any, guess: Floats | None) -> Array:
     if hasattr(bounds, "lb"):
         bounds = np.column_stack([bounds.lb, bounds.ub])
         if len(bounds) == 1 and guess is not None:
             bounds = bounds.repeat(len(guess), axis=0)
+    elif isinstance(bounds, list | tuple) and all(map(_is_pair, bounds)):
+        bounds = [
+            (-np.inf if low is None else low, np.inf if high is None else high)
+            for low, high in bounds
+        ]
     pairs = real_array("bounds", bounds)
     if pairs.ndim != 2 or pairs.shape[1] != 2 or not 1 <= len(pairs) <= MAX_DIM:
         raise ValueError(
             f"bounds must be a (low, high) pair for each of 1 to {MAX_DIM:,} variables, "
             f"not an array of shape {pairs.shape}."
         )
+    return pairs
+
+
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, list | tuple) and len(item) == 2
+
+
+def _limits(bounds: Any, guess: Floats | None) -> tuple[Floats, Floats]:
+    pairs = _pairs(bounds, guess)
     for j in np.flatnonzero(~np.isfinite(pairs).all(axis=1) | (pairs[:, 0] > pairs[:, 1])):
-        raise ValueError(f"bounds[{j}] must be finite with low <= high, not {pairs[j].tolist()}.")
+        raise ValueError(
+            f"bounds[{j}] must be finite with low <= high, not {pairs[j].tolist()}. "
+            "Infinite bounds need minimize's default method and a first guess, x0."
+        )
     return pairs[:, 0].astype(float), pairs[:, 1].astype(float)
 
 

@@ -87,13 +87,15 @@ class SearchEnv(MinimizationEnv):
 
     @property
     def ending(self) -> str | None:
-        """Why the episode is over: "target", "budget" or "patience". `None` while it goes on."""
+        """Why the episode is over: "target", "budget", "patience" or "time", if it is."""
         episodes, rules = self.search.episodes, self.problem.rules
         if episodes.best[0] <= rules.target:
             return "target"
         if episodes.evaluations[0] >= rules.budget:
             return "budget"
-        return "patience" if episodes.stagnant[0] >= rules.patience else None
+        if episodes.stagnant[0] >= rules.patience:
+            return "patience"
+        return "time" if episodes.evaluations[0] and self.problem.out_of_time else None
 
     @property
     def fingerprint(self) -> int:
@@ -241,10 +243,8 @@ class ObjectiveEnv(SearchEnv):
     def evaluate_batch(self, actions: Floats) -> Floats:
         arrived: list[float] = []
         try:
-            arrived.extend(self.problem.each(actions))
+            self.problem.collect(actions, arrived)
         finally:  # an interruption must not lose the values that came before it
             values = np.array(arrived[: len(actions)], float)
             record(self.search.episodes, 0, actions, values)
-        if len(arrived) != len(actions):
-            raise ValueError(f"Expected {len(actions)} values from fun, but got {len(arrived)}.")
         return values

@@ -1,5 +1,7 @@
 """What is minimised: a benchmark, or the user's function."""
 
+import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from isl_envs import checks, rng
 from isl_envs.arrays import Floats
 from isl_envs.optimization import functions
 from isl_envs.optimization.box import MAX_DIM, Box, real_array
+from isl_envs.optimization.constraints import Constraint
 from isl_envs.optimization.episodes import Rules
 
 Map = Callable[[Callable[[Floats], float], Floats], Iterable[float]]
@@ -25,6 +28,12 @@ class Problem(ABC):
     has_instances = False
     """Whether the optimum can be moved."""
     instance: int | None = None
+    deadline: float = math.inf
+    """The `time.monotonic()` at which a search ends."""
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self.deadline
 
     def hide_optimum(self, generator: np.random.Generator) -> Floats:
         """The optimum's action for a new episode, where the problem is ours to shift."""
@@ -77,41 +86,56 @@ class Objective(Problem):
 
     name = "objective"
 
-    def each(self, actions: Floats) -> Iterable[float]:
-        """The values, one by one as they come. The function may do as it likes to its argument."""
+    def collect(self, actions: Floats, arrived: list[Any]) -> None:
+        """Append each result as it comes, so that an error loses none that came before it."""
         points = self.box.to_points(actions)
         if self.vectorized:
-            return self.call.on_columns(points.T)
-        return self.map(self.call.on_point, points)
+            arrived.extend(self.call.on_columns(points.T))
+        else:
+            arrived.extend(self.map(self.call.on_point, points))
+        if len(arrived) != len(actions):
+            raise ValueError(f"Expected {len(actions)} values from fun, but got {len(arrived)}.")
 
     def values(self, actions: Floats, optima: Floats) -> Floats:
-        return np.array(list(self.each(actions)), float)
+        self.collect(actions, arrived := list[float]())
+        return np.array(arrived, float)
 
 
 @dataclass(frozen=True)
 class Call:
-    """The user's function with its arguments. This is all that a worker is sent."""
+    """The user's functions with their arguments. This is all that a worker is sent.
+
+    A result is a value, or with constraints an array of the value and theirs. Each function may do
+    as it likes to its argument.
+    """
 
     fun: Callable[..., Any]
     args: tuple[Any, ...]
+    constraints: tuple[Constraint, ...] = ()
 
-    def on_point(self, point: Floats) -> float:
+    def on_point(self, point: Floats) -> Any:
+        if self.constraints:
+            limits = [constraint(point) for constraint in self.constraints]
+            return np.concatenate([[_number(self.fun(point, *self.args))], *limits])
         value = self.fun(point, *self.args)
-        if isinstance(value, float):
-            return value
-        array = real_array("fun's result", value)
-        if array.size != 1:
-            raise ValueError(
-                f"fun must return one number, not an array of shape {array.shape}. "
-                "For a function of many points at once, pass vectorized=True."
-            )
-        return float(array.item())
+        return value if isinstance(value, float) else _number(value)
 
-    def on_columns(self, points: Floats) -> list[float]:
+    def on_columns(self, points: Floats) -> Any:
+        limits = [constraint(points) for constraint in self.constraints]
         values = real_array("fun's result", self.fun(points, *self.args))
         if values.shape != points.shape[1:]:
             raise ValueError(
                 f"With vectorized=True each column of x is a point, as in SciPy. Given shape "
                 f"{points.shape}, fun must return shape {points.shape[1:]}, not {values.shape}."
             )
-        return values.tolist()  # type: ignore[no-any-return]
+        return np.column_stack([values, *limits]) if limits else values.tolist()
+
+
+def _number(value: Any) -> float:
+    array = real_array("fun's result", value)
+    if array.size != 1:
+        raise ValueError(
+            f"fun must return one number, not an array of shape {array.shape}. "
+            "For a function of many points at once, pass vectorized=True."
+        )
+    return float(array.item())

@@ -107,7 +107,9 @@ def test_errors_come_through_and_an_interruption_keeps_the_best(method, error):
 
     spy = Spy(fails)
     if error is KeyboardInterrupt:
-        result = minimize(spy, BOUNDS, seed=0, method=method)
+        with pytest.raises(KeyboardInterrupt) as caught:
+            minimize(spy, BOUNDS, seed=0, method=method)
+        result = caught.value.result
         assert (result.reason, result.success, result.fun, result.nfev) == ("interrupt", 0, -1, 46)
         assert result.x.tolist() == spy.points[45].tolist()
     else:
@@ -137,7 +139,9 @@ def test_vectorized_workers_and_args_change_nothing(method):
     def f(x, a, b):
         return (x[0] - a) * (x[0] - a) + abs(x[1] - b) + abs(x[2])
 
-    ways = [{}, {"vectorized": True}, {"workers": map}, *[{"workers": 2}] * (method == "memetic")]
+    ways = [{}, {"vectorized": True}, {"workers": map}, {"workers": 2, "batch_size": 1}][
+        : 3 + (method == "memetic")
+    ]
     results = [
         minimize(f, BOUNDS, args=(1, 0.2), budget=300, seed=0, method=method, **way) for way in ways
     ]

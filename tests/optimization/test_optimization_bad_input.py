@@ -9,6 +9,7 @@ import pytest
 from gymnasium.utils.env_checker import data_equivalence
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import LinearConstraint, NonlinearConstraint
 
 from isl_envs import minimize
 from isl_envs.agents.optimizers import Memetic, Swarm
@@ -46,6 +47,21 @@ HOSTILE = st.sampled_from(
         ({"target": math.nan}, "target"),
         ({"workers": 0}, "workers"),
         ({"workers": 2, "vectorized": True}, "not both"),
+        ({"seed": 1, "rng": 1}, "not both"),
+        ({"batch_size": 0}, "batch_size"),
+        ({"max_time": -1}, "max_time"),
+        ({"checkpoint": 3}, "checkpoint"),
+        ({"noisy": "yes"}, "noisy"),
+        ({"budgets": 3}, "Did you mean 'budget'"),
+        ({"constraints": sum}, "NonlinearConstraint"),
+        ({"constraints": {"type": "less", "fun": sum}}, "'eq', 'ineq'"),
+        ({"constraints": {"type": "eq"}}, "fun must be"),
+        ({"constraints": LinearConstraint([1, 1, 1], 0)}, "2 columns"),
+        ({"constraints": LinearConstraint([1, 1], 1, 0)}, "lb <= ub"),
+        ({"constraints": LinearConstraint([1, 1], 0, keep_feasible=True)}, "keep_feasible"),
+        ({"constraints": NonlinearConstraint(sum, [0, 0], 1)}, "2 limits, but gave 1"),
+        ({"constraints": LinearConstraint([1, 1], 0), "method": "swarm"}, "default method"),
+        ({"bounds": [(0, None)], "x0": [1], "method": "swarm"}, "default method"),
         ({"callback": 3}, "callback"),
         ({"method": "swarn"}, "Did you mean 'swarm'"),
         ({"method": Swarm().begin(BOUNDS)}, "untrained"),
@@ -108,6 +124,9 @@ def test_a_refused_action_changes_nothing(env_id, action):
         "vectorized",
         "integrality",
         "method",
+        "constraints",
+        "batch_size",
+        "max_time",
         "schedule",
     ],
 )
@@ -155,8 +174,8 @@ def test_wild_bounds_and_values_never_lead_outside(pairs, values, method):
         return seen[-1]
 
     with warnings.catch_warnings(action="error"):
-        result = minimize(wild, bounds, budget=400, seed=0, method=method)
-    assert result.nfev == 400 and result.fun == np.fmin.reduce([*seen, math.inf])
+        result = minimize(wild, bounds, budget=400, seed=0, method=method, noisy=False)
+    assert result.nfev == len(seen) <= 400 and result.fun == np.fmin.reduce([*seen, math.inf])
 
 
 @pytest.mark.parametrize(

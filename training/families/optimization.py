@@ -8,6 +8,7 @@ import numpy as np
 
 from isl_envs.agents.base import Learner
 from isl_envs.agents.optimizers.optimizer import Optimizer, OptimizerRun
+from isl_envs.agents.optimizers.runs import MemeticRun
 from isl_envs.arrays import Image
 from isl_envs.optimization import OBJECTIVE
 from isl_envs.training.families.base import Family, thinned
@@ -84,7 +85,7 @@ class _Recorder(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._due = env.unwrapped.budget * np.linspace(0, 1, REPLAY_FRAMES) ** 2
 
     def follow(self, progress: Progress) -> None:
-        if isinstance(progress.population, OptimizerRun):
+        if isinstance(progress.population, OptimizerRun | MemeticRun):
             self._members = progress.population.members.copy()
 
     def step(self, action: Any) -> Any:
