@@ -25,7 +25,7 @@ def empty_directory(tmp_path, monkeypatch):
 
 
 def test_ppo_and_dqn_beat_random_play_on_cartpole():
-    short = {'variants."{name}".learner.train_steps': 16_000}
+    short = {'variants."{name}".learner.train_steps': 12_500}
     results = run_study("cartpole", runs=1, jobs=1, overrides=short, quiet=True)
     scores = results.comparison()["median"]
     assert scores["random"] < 35 and min(scores["PPO"], scores["DQN"]) > 70

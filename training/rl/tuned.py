@@ -45,8 +45,8 @@ TUNED: dict[tuple[str, str], Settings] = {
     ("A2C", "grid"): _GRID | dict(n_steps=10, learning_rate=3e-3),
     ("DQN", "grid"): dict(gamma=0.97),
     ("PPO", "tasks"): dict(
-        activation="relu", n_steps=32, batch_size=2048, n_epochs=1, learning_rate=6e-3,
-        gamma=0.95, gae_lambda=0.5, ent_coef=1e-3,
+        activation="relu", n_steps=32, batch_size=2048, n_epochs=1, learning_rate=4e-3,
+        gamma=0.97, gae_lambda=0.9, ent_coef=2e-3,
     ),
     # With fewer updates, or values in the hundreds, DQN tends to settle on a single action.
     ("DQN", "gymnasium"): dict(
