@@ -20,10 +20,11 @@ class LocalCritic:
     """Each agent judges its own rewards from its own observations.
 
     `moments` has a row for each network: discounted sums of 1, the mean return and its square.
+    `kinds` gives the kind of agent that each network serves.
     """
 
-    def __init__(self, samples: Samples, moments: Floats) -> None:
-        self._samples, self._moments = samples, moments
+    def __init__(self, samples: Samples, moments: Floats, kinds: Ints) -> None:
+        self._samples, self._moments, self._kinds = samples, moments[: len(kinds)], kinds
 
     def advantages(self, gamma: float, gae_lambda: float) -> Floats:
         """Each sample's advantage. Its return becomes the target of `errors`."""
@@ -68,13 +69,15 @@ class LocalCritic:
 class CentralCritic(LocalCritic):
     """The sum of a team's n outputs, over √n, judges its members' mean reward.
 
-    That sum explains much of the reward that one member alone would take for noise.
+    That sum explains much of the reward that one member alone would take for noise. Each kind of
+    agent is a team of its own, since predators and prey must not pool their rewards.
     """
 
     def _estimate(
         self, outputs: Floats, means: Floats, deviations: Floats, gamma: float, gae_lambda: float
     ) -> tuple[Floats, Floats]:
-        samples, frames = self._samples, self._samples.frames
+        samples, kinds = self._samples, self._kinds
+        self._frames = frames = samples.frames * (kinds.max() + 1) + kinds[samples.networks]
         acted = np.bincount(frames, samples.acted) > 0
         counted = samples.acted | ~acted[frames]  # not one who has just left a team that goes on
         self._sizes = sizes = np.maximum(np.bincount(frames, counted), 1)
@@ -87,6 +90,6 @@ class CentralCritic(LocalCritic):
         return gains[frames], values[frames]
 
     def _predict(self, outputs: Singles, rows: Ints) -> Floats:
-        frames = self._samples.frames[rows]
+        frames = self._frames[rows]
         values: Floats = np.bincount(frames, outputs, len(self._sizes)) / np.sqrt(self._sizes)
         return values[frames]

@@ -29,6 +29,7 @@ class Roster:
             self.kind_of[slot] = [*known, pair].index(pair)
             if self.kind_of[slot] == len(known):
                 self.kinds.append(Kind(*pair))
+        self._kinds = {agent: self.kinds[k] for agent, k in zip(agents, self.kind_of, strict=True)}
         self.inputs = max(kind.inputs for kind in self.kinds)
         seen = self.kinds[0].spaces[0]
         boxed = isinstance(seen, spaces.Box) and all(kind.spaces[0] == seen for kind in self.kinds)
@@ -42,16 +43,15 @@ class Roster:
     def encode(self, observations: ByAgent, live: Any) -> BatchStep:
         """A step of one copy, as yet without rewards."""
         step = _opening(np.zeros((1, len(self.slots), self.inputs), np.float32))
-        for agent, observation in observations.items():
-            slot = self.slots[agent]
-            inputs = self.kinds[self.kind_of[slot]].encode(observation)
-            step.observations[0, slot, : len(inputs)] = inputs
+        for kind in self.kinds:
+            alike = [agent for agent in observations if self._kinds[agent] is kind]
+            inputs = kind.encode([observations[agent] for agent in alike])
+            step.observations[0, [self.slots[agent] for agent in alike], : kind.inputs] = inputs
         step.live[0, [self.slots[agent] for agent in live]] = True
         return step
 
     def decode(self, actions: Singles, agents: Any) -> ByAgent:
-        slots = {agent: self.slots[agent] for agent in agents}
-        return {a: self.kinds[self.kind_of[s]].decode(actions[0, s]) for a, s in slots.items()}
+        return {agent: self._kinds[agent].decode(actions[0, self.slots[agent]]) for agent in agents}
 
 
 class OneCopy:
@@ -70,9 +70,7 @@ class OneCopy:
     def step(self, actions: Singles) -> BatchStep:
         env, roster, acting = self._env, self._roster, self._live
         seen, rewards, terminations, truncations, infos = env.step(roster.decode(actions, acting))
-        self._live = live = [
-            a for a in env.agents if not (terminations.get(a) or truncations.get(a))
-        ]
+        live = [a for a in env.agents if not (terminations.get(a) or truncations.get(a))]
         # Nothing follows an agent that is gone without a last observation.
         valued = [agent for agent in acting if agent in seen and not terminations[agent]]
         step = roster.encode({agent: seen[agent] for agent in (*valued, *live)}, live)
@@ -82,7 +80,7 @@ class OneCopy:
             raise ValueError(f"Rewards must be finite, not {rewards!r:.200}.")
         step.terminated[0, slots] = True
         step.terminated[0, [roster.slots[agent] for agent in valued]] = False
-        self._total += sum(rewards.values())
+        self._live, self._total = live, self._total + sum(rewards.values())
         step.scores[0] = protocols.collective_reward(infos, self._total)
         return step
 
@@ -97,10 +95,7 @@ class ManyCopies:
     def suit(env: ParallelEnv, roster: Roster) -> bool:
         seen, actions = roster.kinds[0].spaces
         floats = isinstance(seen, spaces.Box) and seen.dtype == np.float32
-        numbered = [
-            isinstance(each, spaces.Discrete) and not each.start for each in (seen, actions)
-        ]
-        return protocols.has_batch(env) and (floats or numbered[0]) and numbered[1]
+        return protocols.has_batch(env) and (floats or _from_zero(seen)) and _from_zero(actions)
 
     def reset(self, starts: Sequence[Start]) -> BatchStep:
         seeds, (agents, episode, _) = [start.seed for start in starts], starts[0]
@@ -117,6 +112,10 @@ class ManyCopies:
         if isinstance(space, spaces.Discrete):
             return np.asarray(observations[..., None] == np.arange(space.n), np.float32)
         return observations.reshape(*observations.shape[:2], -1)
+
+
+def _from_zero(space: spaces.Space[Any]) -> bool:
+    return isinstance(space, spaces.Discrete) and not space.start
 
 
 def _opening(observations: Singles) -> BatchStep:

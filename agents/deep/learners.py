@@ -111,9 +111,9 @@ class IPPO(Settings):
 
 @dataclass(kw_only=True, eq=False)
 class MAPPO(IPPO):
-    """PPO with a central critic, which sees every agent and judges the team's mean reward.
+    """PPO with a central critic, which sees the whole team and judges its mean reward.
 
-    Agents still act on their own observations alone.
+    A team is the agents that have the same spaces. Each still acts on its own observations alone.
     """
 
     critic: ClassVar[type[LocalCritic]] = CentralCritic

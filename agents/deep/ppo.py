@@ -50,11 +50,13 @@ def moments(numbers: Floats, counted: Bools, keys: Ints, count: int) -> tuple[In
     """For each key: how many of its numbers are counted, their mean and their sample variance."""
     sizes, means, squares = np.zeros(count, np.int64), np.zeros(count), np.zeros(count)
     for row, key in enumerate(keys):
-        sizes[key] += counted[row]
-        means[key] += numbers[row] if counted[row] else 0
+        if counted[row]:
+            sizes[key] += 1
+            means[key] += numbers[row]
     means /= np.maximum(sizes, 1)
     for row, key in enumerate(keys):
-        squares[key] += (numbers[row] - means[key]) ** 2 if counted[row] else 0
+        if counted[row]:
+            squares[key] += (numbers[row] - means[key]) ** 2
     return sizes, means, squares / np.maximum(sizes - 1, 1)
 
 
@@ -84,9 +86,8 @@ def loss(
     `gains` are the advantages of all samples, and `value_errors` belong to the batch's rows.
     """
     slopes, room = np.zeros_like(outputs), np.empty((2, outputs.shape[1]))
-    return _loss(
-        outputs, batch, samples, parts, gains, value_errors, objective, slopes, room
-    ), slopes
+    total = _loss(outputs, batch, samples, parts, gains, value_errors, objective, slopes, room)
+    return total, slopes
 
 
 @kernel(allocates=False)

@@ -63,18 +63,13 @@ class Rollout:
             self._latest = np.full(step.live.shape, NOWHERE)
         if (needed := self._length + step.live.size) > len(self._room.acted):
             self._room = Samples(*(_longer(column, 2 * needed) for column in self._room))
-        first, room = self._length, self._room
-        self._length, self.running = _record(
-            room, first, self._frames, self._latest, step, networks
-        )
+        room, first, frame = self._room, self._length, self._frames
+        rows, bounds = np.empty(step.live.size, np.int64), np.empty(len(self._parts) + 1, np.int64)
+        ending = _record(room, first, frame, self._latest, step, networks, rows, bounds)
+        self._length, self.running = ending
         self._frames += len(step.live)
         self.steps += len(step.live) * self.running
-        rows, bounds = (
-            np.empty(self._length - first, np.int64),
-            np.empty(len(self._parts) + 1, np.int64),
-        )
-        group(room.networks[first : self._length], first, rows, bounds)
-        return Batch(room.observations, rows, bounds)
+        return Batch(room.observations, rows[: self._length - first], bounds)
 
     def choose(self, batch: Batch, outputs: Singles, streams: rng.Stream, greedy: bool) -> Singles:
         """Draw the actions, [copy, slot, part], of those just recorded. A copy has one stream."""
@@ -92,7 +87,14 @@ def _longer(column: Array, length: int) -> Array:
 
 @kernel(allocates=False)
 def _record(
-    samples: Samples, first: int, frame: int, latest: Ints, step: BatchStep, networks: Ints
+    samples: Samples,
+    first: int,
+    frame: int,
+    latest: Ints,
+    step: BatchStep,
+    networks: Ints,
+    rows: Ints,
+    bounds: Ints,
 ) -> tuple[int, bool]:
     row, running = first, False
     for copy in range(len(latest)):
@@ -109,6 +111,7 @@ def _record(
                 samples.frames[row] = frame + copy
                 samples.acted[row], samples.rewards[row], samples.following[row] = False, 0, NOWHERE
                 row += 1
+    group(samples.networks[first:row], first, rows, bounds)
     return row, running
 
 

@@ -10,7 +10,7 @@ from isl_envs.agents.deep.social import NAMES
 from isl_envs.agents.team import TeamLearner
 
 _TUNED = "learning_rate", "n_epochs", "gamma", "gae_lambda", "ent_coef"
-_GENERAL = 0.001, 4, 0.99, 0.95, 0.01
+_GENERAL = 0.003, 8, 0.95, 0.9, 0.01
 _SHARED_ON_OUR_TASKS = 0.012, 1, 0.97, 0.9, 0.002
 _OWN_ON_OUR_TASKS = 0.003, 1, 0.95, 0.9, 0.01
 
@@ -32,14 +32,14 @@ class Settings(TeamLearner):
         network: In place of those, a function of an observation's shape and a number of outputs
             that returns a `torch.nn.Module`. Its last output is the value.
         device: Where torch runs the networks, such as "cuda".
-        learning_rate: Adam's step, 0.001. It falls to zero over a budget of `agent_steps`.
+        learning_rate: Adam's step, 0.003. It falls to zero over a budget of `agent_steps`.
         n_steps: The steps of each copy of the environment between updates.
-        n_envs: How many copies that is. The default holds 64 agents, or on our grids 512 that
+        n_envs: How many copies that is. The default holds 32 agents, or on our grids 512 that
             share a network and 256 that do not.
         batch_size: Each network's agent-steps in a minibatch. The default is a quarter of them.
-        n_epochs: The passes over each rollout, 4.
-        gamma: The discount, 0.99.
-        gae_lambda: How far advantages look ahead before they trust the critic, 0.95.
+        n_epochs: The passes over each rollout, 8.
+        gamma: The discount, 0.95.
+        gae_lambda: How far advantages look ahead before they trust the critic, 0.9.
         clip_range: How far a pass may change an action's probability, as a share of it.
         ent_coef: The weight of the policy's entropy in the loss, 0.01.
         vf_coef: The weight of the critic's squared error, on standardised returns.

@@ -1,5 +1,6 @@
 """From any agent's observations to a network's inputs, and from its draws to actions."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
@@ -26,17 +27,17 @@ class Kind:
         self.mask = self._mask()
         """Which inputs are an "action_mask", if any are."""
 
-    def encode(self, observation: Any) -> Singles:
-        """One-hot where it is discrete, and with the bytes of an image scaled to [0, 1]."""
-        try:
-            flat = np.asarray(spaces.flatten(self._observations, observation), np.float32)
-            if flat.shape == self._scales.shape and np.isfinite(flat).all():
-                return flat * self._scales
-        except (IndexError, KeyError, TypeError, ValueError):
-            pass
+    def encode(self, observations: list[Any]) -> Singles:
+        """A row for each: one-hot where it is discrete, and with bytes scaled to [0, 1]."""
+        space, rows = self._observations, observations
+        with contextlib.suppress(IndexError, KeyError, TypeError, ValueError):
+            if not isinstance(space, spaces.Box):
+                rows = [spaces.flatten(space, each) for each in observations]
+            inputs: Singles = np.array(rows, np.float32).reshape(len(rows), self.inputs)
+            if np.isfinite(inputs).all():
+                return inputs * self._scales
         raise ValueError(
-            f"The observation {observation!r:.200} is not finite, or does not fit "
-            f"{self._observations}."
+            f"An observation is not finite, or does not fit {space}: {observations!r:.200}"
         )
 
     def decode(self, parts: Singles) -> Any:
@@ -86,6 +87,8 @@ def _parts(space: spaces.Space[Any]) -> list[int]:
 
 
 def _action(space: Any, parts: Array) -> Any:
+    if isinstance(space, spaces.Discrete):
+        return int(space.start) + int(parts[0])
     if members := _members(space):
         ends = np.cumsum([len(_parts(member)) for member in members])
         actions = map(_action, members, np.split(parts, ends))
@@ -94,8 +97,6 @@ def _action(space: Any, parts: Array) -> Any:
             if isinstance(space, spaces.Dict)
             else (*actions,)
         )
-    if isinstance(space, spaces.Discrete):
-        return int(space.start + parts[0])
     parts = parts[: np.prod(space.shape, dtype=int)].reshape(space.shape).astype(space.dtype)
     if not isinstance(space, spaces.Box):
         return parts + getattr(space, "start", 0)

@@ -80,7 +80,7 @@ class Rollouts(Episodes):
     def _learn(self, fullness: float, random: Generator) -> None:
         settings, networks, state = self._settings, self._networks, self._state
         samples = networks.rollout.samples
-        critic = settings.critic(samples, state["return_moments"][: len(networks.kinds)])
+        critic = settings.critic(samples, state["return_moments"], networks.kinds)
         learn(networks, samples, critic, settings, fullness * self._learning_rate(), random)
         state["agent_steps"] += np.count_nonzero(samples.acted)
         self._returns += np.bincount(samples.networks, samples.rewards, len(self._returns))
@@ -95,7 +95,7 @@ class Rollouts(Episodes):
 
     def _copies(self, size: int) -> int:
         agents, least = (512, 1) if self._settings.shared else (256, _LEAST_OWN_COPIES)
-        agents = agents if self._together else 64  # steps that come one by one are dear
+        agents = agents if self._together else 32  # steps that come one by one are dear
         return int(self._settings.n_envs or max(agents // size, least))
 
     def _line_up(self, random: Generator) -> tuple[int, Ints]:

@@ -146,8 +146,16 @@ def test_the_central_critic_judges_the_team_even_after_a_member_ends():
     rollout.record(step_of(seen), slots)
     rollout.record(step_of(seen, [1, 3], [False, True], [True, False]), slots)
     rollout.record(step_of(seen, [0, 8], False, [False, True]), slots)
-    gains = CentralCritic(rollout.samples, np.zeros((1, 3))).advantages(0.5, 1.0)
+    gains = CentralCritic(rollout.samples, np.zeros((1, 3)), slots[:1]).advantages(0.5, 1.0)
     np.testing.assert_allclose(gains, [2 + 0.5 * 8, 2 + 0.5 * 8, 8], atol=1e-9)
+
+
+def test_the_central_critic_keeps_kinds_apart():
+    rollout, seen, kinds = Rollout(1, np.array([[2], [2]])), np.zeros((1, 3, 1)), np.arange(2)
+    rollout.record(step_of(seen), np.array([0, 1, 0]))
+    rollout.record(step_of(seen, [1, -4, 3], False, True), np.array([0, 1, 0]))
+    gains = CentralCritic(rollout.samples, np.zeros((2, 3)), kinds).advantages(0.5, 1.0)
+    np.testing.assert_allclose(gains, [2, -4, 2], atol=1e-9)
 
 
 class Trunk(BaseFeaturesExtractor):

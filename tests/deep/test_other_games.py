@@ -1,11 +1,13 @@
 """Games that are not ours: any spaces, agents that differ, and episodes of any length."""
 
+import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 from torch import nn
 
+from isl_envs import as_parallel
 from isl_envs.agents import IPPO, MAPPO
 from isl_envs.training import train
 
@@ -66,7 +68,7 @@ NESTED = (
     [(np.array([1, 2]), np.int8([0, 1])), (np.array([2, 0]), np.int8([1, 1]))],
 )
 STEERING = BIT, [0, 1], spaces.Box(100, 102, (2,)), np.float32([[100.5, 101], [101.5, 100.2]])
-QUICK = {"n_envs": 4, "learning_rate": 0.003, "gamma": 0.0}
+QUICK = {"n_envs": 4, "learning_rate": 0.003, "gamma": 0.0, "n_epochs": 4}
 
 
 @pytest.mark.parametrize("learner", [IPPO(**QUICK), MAPPO(shared=False, **QUICK)])
@@ -129,3 +131,10 @@ def test_every_step_of_an_episode_of_any_length_is_learned_from(steps, taken, up
 def test_what_cannot_be_learned_is_refused(agent, message):
     with pytest.raises(ValueError, match=message):
         train(Echo(agent), IPPO(), rounds=1)
+
+
+def test_two_foragers_learn_to_load_together():
+    """Random play scores under 0.1."""
+    env = as_parallel(gym.make("lbforaging:Foraging-5x5-2p-1f-coop-v3", disable_env_checker=True))
+    trained = train(env, IPPO(), agent_steps=80_000, seed=0).learner
+    assert trained.evaluate(env, 30, greedy=False).mean() > 0.7
