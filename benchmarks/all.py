@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 SCRIPTS = ("grid", "grid_interfaces", "swarms", "pruning", "vec_env", "studies", "grid_tuned")
+SCRIPTS += ("deep",)
 
 if __name__ == "__main__":
     for script, *arguments in map(str.split, (*SCRIPTS, "minimize time")):
