@@ -91,8 +91,13 @@ class Memetic(Optimizer):
     ) -> Self:
         """Start a new search within `bounds`, ready for `ask`.
 
-        `seed`, `x0` and `integrality` are as for `minimize`. The search plans for `budget`
-        evaluations, by default 2,000 for each variable, and then for twice as many, and so on.
+        Args:
+            bounds: A (low, high) for each variable. With `x0`, they may be infinite or `None`.
+            seed: Fixes the result.
+            x0: A first guess, which is asked for first.
+            integrality: Which variables are integers.
+            budget: The evaluations to plan for, by default 2,000 for each variable. Once they are
+                spent, the search plans for twice as many.
         """
         self.__post_init__()
         box = Box.around(bounds, x0, integrality)
@@ -115,9 +120,11 @@ class Memetic(Optimizer):
         return self.box.to_points(search.ask())
 
     def tell(self, values: Any, constraints: Any = None) -> bool:
-        """Learn the `values` of the points that `ask` gives, and return whether the best improved.
+        """Learn the results of the points that `ask` gives. Return whether the best improved.
 
-        `constraints` has a row for each point, whose entries are at most zero if it is feasible.
+        Args:
+            values: A number for each point. NaN counts as worse than any.
+            constraints: A row for each point, whose entries are at most zero if it is feasible.
         """
         count, values = len(self.ask()), real_array("values", values)
         if values.shape != (count,) or not count:

@@ -61,7 +61,6 @@ class Optimizer(Learner):
 
     @classmethod
     def load(cls, path: storage.PathLike, **changes: Any) -> Self:
-        """Read what `save` wrote at `path`. `changes` replace settings, and supply functions."""
         learner = super().load(path, **changes)
         try:
             if learner.state:
@@ -91,10 +90,10 @@ class Optimizer(Learner):
             values.append(value_of(self.state["bests"][best]))
             if math.isclose(values[-1], remembered, rel_tol=1e-9, abs_tol=1e-14):
                 return
-            if values == [values[0]] * 3:
-                break
         finite = [value for value in values if math.isfinite(value)] or [math.inf]
-        if not abs(remembered - min(finite)) <= 3 * (max(finite) - min(finite)):
+        spread = max(finite) - min(finite)
+        rare_noise = spread == 0 and self.state.get("noisy", False)  # which these draws missed
+        if not (abs(remembered - min(finite)) <= 3 * spread or rare_noise):
             raise ValueError(
                 f"This {type(self).__name__} was trained on another problem: its best point gave "
                 f"{remembered:.10g}, and now gives {values[0]:.10g}. Start a new one."

@@ -112,6 +112,7 @@ class Logged(Portfolio):
             actions[leader], ranks[leader] = actions[0], ranks[0]
             actions[0], ranks[0] = best.action, best.rank
             state |= {"bests": actions, "best_values": ranks, "best_results": best.results}
+            state["noisy"] = np.array(self._noise.found)
 
     def _replay(self, state: dict[str, Array]) -> bool:
         """Tell the log again, and say whether the same actions were asked for."""

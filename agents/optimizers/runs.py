@@ -106,12 +106,12 @@ class FunctionRun(MemeticRun):
             self.after_evaluations()
 
     def _ending(self) -> str | None:
-        search, rules = self.search, self._rules
-        reached = search.best is not None and search.best.rank <= rules.target
+        search, rules, best = self.search, self._rules, self.search.best
+        reached = best is not None and best.rank <= rules.target
         if (reached or search.stagnant >= rules.patience) and not search.waiting:
             if search.confirmed:
                 return "target" if reached else "patience"
             search.confirm()  # a lucky draw must not end the search
         if search.left() <= 0 or search.exhausted:
             return "target" if reached else "exhausted" if search.exhausted else "budget"
-        return "time" if search.best and self._objective.out_of_time else None
+        return "time" if best and self._objective.out_of_time else None

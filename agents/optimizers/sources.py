@@ -93,16 +93,15 @@ class Memory:
     def unseen(self, action: Floats, taken: Collection[int]) -> Floats | None:
         """The action, or else the next point of the integer lattice that is still unknown."""
         box = self._box
-        point, axes = box.to_point(action), np.flatnonzero(box.integral)
-        for _ in range(min(len(self.results) + len(taken) + 1, _REMEMBERED)):
-            [key] = self.keys(action[None])
-            if key not in self.results and key not in taken:
-                return action
+        point, axes = box.to_point(action), np.flatnonzero(box.integral).tolist()
+        for moves in range(min(len(self.results) + len(taken) + 1, _REMEMBERED)):
+            if (key := hash(point.tobytes())) not in self.results and key not in taken:
+                return box.to_action(point) if moves else action
             for j in axes:  # count up, as an odometer does
-                point[j] = box.low[j] if point[j] == box.high[j] else point[j] + 1
-                if point[j] > box.low[j]:
+                if point[j] < box.high[j]:
+                    point[j] += 1
                     break
-            action = box.to_action(point)
+                point[j] = box.low[j] + 0.0  # never -0.0, which has other bytes
         return None
 
 

@@ -73,7 +73,11 @@ class Swarm(Optimizer):
     ) -> Self:
         """Scatter a new swarm within `bounds`, ready for `ask`.
 
-        `seed`, the first guess `x0` and `integrality` are as for `minimize`.
+        Args:
+            bounds: A finite (low, high) for each variable, or SciPy's `Bounds`.
+            seed: Fixes the result.
+            x0: A first guess, where the first particle starts.
+            integrality: Which variables are integers.
         """
         box = Box.of(bounds, x0, integrality)
         seeds = rng.branch(checks.seed("seed", seed), "ask and tell")

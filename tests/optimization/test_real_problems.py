@@ -158,6 +158,7 @@ def test_the_search_travels_between_scales_and_covers_wide_bounds_in_the_end():
     np.testing.assert_allclose(minimize(far, x0=[0, 1e9], seed=0).x, [3e7, 0.5], rtol=1e-5)
     assert minimize(hidden, [(-1e8, 1e8)] * 2, x0=[1, 1], seed=0).fun < -2.9e7
     assert minimize(np.sum, [(0, None)] * 2, x0=[0.3, 7], budget=200, seed=0).x.tolist() == [0, 0]
+    assert minimize(np.sum, x0=[1, 2], seed=0).reason == "unbounded"
 
 
 @pytest.mark.parametrize("stop", [{}, {"batch_size": 8}, {"callback": lambda r: r.nfev > 1500}])
@@ -310,6 +311,14 @@ def test_the_checkpoint_of_another_search_is_refused_and_kept(tmp_path, change):
     with pytest.raises(ValueError, match="another search"):
         minimize(lambda x, c: (x - c) @ (x - c), **given | change)
     assert path.read_bytes() == before
+
+
+def test_a_checkpoint_of_a_function_with_rare_noise_resumes(tmp_path):
+    calls, path = itertools.count(), tmp_path / "search.npz"
+    options = {"bounds": SQUARE, "noisy": True, "checkpoint": path, "seed": 0}
+    first = minimize(lambda x: x @ x + next(calls) % 2, budget=200, **options)
+    assert first.fun > first.x @ first.x + 0.2
+    assert minimize(lambda x: x @ x, budget=300, **options).nfev == 300
 
 
 def test_it_serves_as_scipys_method_and_takes_rng():

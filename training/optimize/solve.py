@@ -10,6 +10,7 @@ from scipy.optimize import OptimizeResult
 from isl_envs import checks
 from isl_envs.agents.optimizers.results import TOLERANCE
 from isl_envs.agents.optimizers.runs import FunctionRun
+from isl_envs.optimization.box import ENDLESS
 from isl_envs.optimization.env import ObjectiveEnv
 from isl_envs.training.loop import Interrupted, Training
 from isl_envs.training.optimize.checkpoint import Checkpoint
@@ -21,7 +22,7 @@ _STOPS = {  # in the order of `status`
     "callback": "The callback asked to stop.",
     "interrupt": "The search was interrupted.",
     "no finite value": "The objective returned no finite value.",
-    "unbounded": "The objective returned minus infinity.",
+    "unbounded": "The objective reached minus infinity, or an infinite bound.",
     "time": "The time ran out.",
     "infeasible": "No point was found that meets the constraints.",
     "exhausted": "Every point within the bounds was evaluated.",
@@ -87,6 +88,8 @@ def _result(training: Training[Any], env: ObjectiveEnv, reason: str) -> Optimize
         reason = "infeasible"
     elif reason != "interrupt" and not math.isfinite(found.fun):
         reason = "no finite value" if found.fun > 0 else "unbounded"
+    elif reason != "interrupt" and (abs(found.x) == ENDLESS).any():
+        reason = "unbounded"
     ran_its_course = reason in ("budget", "patience", "time", "exhausted")
     found.update(
         success=reason == "target" or (ran_its_course and env.problem.rules.target == -math.inf),
