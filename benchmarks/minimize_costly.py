@@ -14,7 +14,7 @@ from timing import print_table
 
 import isl_envs
 
-NAP = 0.02
+NAP = 0.1
 
 
 def ellipsoid(x):

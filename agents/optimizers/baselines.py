@@ -127,6 +127,8 @@ class CMAES(Baseline):
         def run(sigma: float, **settings: float) -> Any:
             start = starts.pop() if starts else generator.uniform(0.1, 0.9, len(bounds))
             strategy = cma.CMAEvolutionStrategy(start, sigma, options | settings)
+            # In many dimensions this check, which only warns, draws from the global stream.
+            strategy.adapt_sigma.check_consistency = lambda _: None
             while not strategy.stop():
                 units = strategy.ask()
                 strategy.tell(units, values(low + width * np.array(units)).tolist())

@@ -16,7 +16,8 @@ from isl_envs.agents.optimizers.results import Evaluated
 from isl_envs.agents.optimizers.runs import EnvironmentRun, FunctionRun
 from isl_envs.agents.state import check
 from isl_envs.arrays import Floats
-from isl_envs.optimization.box import Box, real_array
+from isl_envs.optimization.box import Box
+from isl_envs.optimization.calls import real_array
 from isl_envs.optimization.problems import Objective
 
 MAX_BATCH = 100_000

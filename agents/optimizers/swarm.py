@@ -14,7 +14,8 @@ from isl_envs.agents.optimizers.optimizer import MAX_SIZE, MODELS, Optimizer, Op
 from isl_envs.agents.optimizers.particles import LEADER, MOVED, SEASONED, SIZE, Particles
 from isl_envs.agents.state import Layout, Stored
 from isl_envs.arrays import Floats
-from isl_envs.optimization.box import Box, real_array
+from isl_envs.optimization.box import Box
+from isl_envs.optimization.calls import real_array
 from isl_envs.optimization.copies import checked_actions
 
 _ROWS = ("positions", "velocities", "bests")

@@ -1,14 +1,13 @@
 """Bounds, and the one map from actions in [-1, 1] to points within them."""
 
-import reprlib
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from isl_envs import checks
 from isl_envs.arrays import Array, Bools, Floats
 from isl_envs.jit import kernel
 from isl_envs.optimization.arithmetic import clip
+from isl_envs.optimization.calls import real_array
 
 MAX_DIM = 100_000
 ENDLESS = 1e100
@@ -108,17 +107,6 @@ def _fill_points(box: Box, actions: Floats, points: Floats) -> None:
     for j in range(len(integral)):
         for i in range(len(points) if integral[j] else 0):
             points[i, j] = np.rint(points[i, j]) + 0.0  # adding zero turns -0.0 into 0.0
-
-
-def real_array(name: str, value: Any) -> Array:
-    """`value` as an array, not yet copied. NumPy would convert text, `None` and complex numbers."""
-    try:
-        array: Array = np.asarray(value)
-    except ValueError:  # rows of unequal length
-        array = np.asarray(None)
-    if array.dtype.kind not in "biuf":
-        raise checks.WrongType(f"{name} must be real numbers, not {reprlib.repr(value)}.")
-    return array
 
 
 def _pairs(bounds: Any, guess: Floats | None) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from isl_envs import checks
 from isl_envs.arrays import Array, Floats
-from isl_envs.optimization.box import real_array
+from isl_envs.optimization.calls import real_array
 
 
 class Constraint:

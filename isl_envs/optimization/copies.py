@@ -8,7 +8,7 @@ from gymnasium import spaces
 
 from isl_envs import checks
 from isl_envs.arrays import Floats, Image, Ints
-from isl_envs.optimization.box import real_array
+from isl_envs.optimization.calls import real_array
 from isl_envs.optimization.episodes import FEATURES, Episodes, Transition, confine, transition
 from isl_envs.optimization.problems import Problem
 

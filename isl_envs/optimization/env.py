@@ -13,9 +13,10 @@ import numpy as np
 from isl_envs import checks
 from isl_envs.arrays import Array, Floats, Image
 from isl_envs.optimization.box import Box
+from isl_envs.optimization.calls import Call
 from isl_envs.optimization.copies import METADATA, Copies, checked_actions
 from isl_envs.optimization.episodes import Rules, record
-from isl_envs.optimization.problems import Benchmark, Call, Objective, Problem
+from isl_envs.optimization.problems import Benchmark, Objective, Problem
 from isl_envs.viewer import Viewer
 
 _ONLY_COPY = np.zeros(1, np.int64)
@@ -51,7 +52,7 @@ def step_unchanged(env: Any, action: Array) -> tuple[Any, Any, bool, bool, dict[
     """Step a wrapped `MinimizationEnv`, for a learner that relies on what its actions mean."""
     inner = env.unwrapped
     before, outcome = inner.steps, env.step(action.copy())
-    if inner.steps != before + 1 or inner.last_action.tolist() != [action.tolist()]:
+    if inner.steps != before + 1 or (inner.last_action != action).any():
         raise ValueError(
             f"A wrapper in {env} changes or repeats actions, so this learner would report what it "
             "never tried. Remove that wrapper: the learner needs no scaling of its actions."

@@ -12,8 +12,8 @@ import numpy as np
 from isl_envs import checks, rng
 from isl_envs.arrays import Floats
 from isl_envs.optimization import functions
-from isl_envs.optimization.box import MAX_DIM, Box, real_array
-from isl_envs.optimization.constraints import Constraint
+from isl_envs.optimization.box import MAX_DIM, Box
+from isl_envs.optimization.calls import Call
 from isl_envs.optimization.episodes import Rules
 
 Map = Callable[[Callable[[Floats], float], Floats], Iterable[float]]
@@ -76,7 +76,7 @@ class Benchmark(Problem):
 
 @dataclass(eq=False)
 class Objective(Problem):
-    call: "Call"
+    call: Call
     box: Box
     rules: Rules
     start: Floats | None
@@ -99,43 +99,3 @@ class Objective(Problem):
     def values(self, actions: Floats, optima: Floats) -> Floats:
         self.collect(actions, arrived := list[float]())
         return np.array(arrived, float)
-
-
-@dataclass(frozen=True)
-class Call:
-    """The user's functions with their arguments. This is all that a worker is sent.
-
-    A result is a value, or with constraints an array of the value and theirs. Each function may do
-    as it likes to its argument.
-    """
-
-    fun: Callable[..., Any]
-    args: tuple[Any, ...]
-    constraints: tuple[Constraint, ...] = ()
-
-    def on_point(self, point: Floats) -> Any:
-        if self.constraints:
-            limits = [constraint(point) for constraint in self.constraints]
-            return np.concatenate([[_number(self.fun(point, *self.args))], *limits])
-        value = self.fun(point, *self.args)
-        return value if isinstance(value, float) else _number(value)
-
-    def on_columns(self, points: Floats) -> Any:
-        limits = [constraint(points) for constraint in self.constraints]
-        values = real_array("fun's result", self.fun(points, *self.args))
-        if values.shape != points.shape[1:]:
-            raise ValueError(
-                f"With vectorized=True each column of x is a point, as in SciPy. Given shape "
-                f"{points.shape}, fun must return shape {points.shape[1:]}, not {values.shape}."
-            )
-        return np.column_stack([values, *limits]) if limits else values.tolist()
-
-
-def _number(value: Any) -> float:
-    array = real_array("fun's result", value)
-    if array.size != 1:
-        raise ValueError(
-            f"fun must return one number, not an array of shape {array.shape}. "
-            "For a function of many points at once, pass vectorized=True."
-        )
-    return float(array.item())
