@@ -1,6 +1,6 @@
 """LeNet-300-100 on 5,000 MNIST rows: `prune_network` beside iterative magnitude pruning in torch.
 
-python benchmarks/pruning_lenet.py [seeds]    # about 90 s of one core for each seed
+python benchmarks/pruning_lenet.py [seeds]    # about 140 s of one core for each seed
 
 Both start from the same trained network, learn from 4,000 rows, and are scored on the other 1,000.
 For both, only connections on a path from an input to an output count.
@@ -24,10 +24,11 @@ GRID = np.geomspace(150, 20_000, 200)
 LEVELS = (0.88, 0.90, 0.92, 0.93, 0.94)
 
 
-def fit(model, x, y, epochs, masks=(), noise=0.0):
-    """Adam with weight decay, at a rate that falls to zero each time."""
-    optimiser = torch.optim.Adam(model.parameters(), 5e-3, weight_decay=1e-4, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.02, epochs)
+def fit(model, x, y, epochs, masks=(), noise=0.0, falling=True):
+    """Adam with weight decay, at a rate that falls from 0.005 or stays at 0.003."""
+    rate, end = (5e-3, 0.02) if falling else (3e-3, 1)
+    optimiser = torch.optim.Adam(model.parameters(), rate, weight_decay=1e-4, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, end, epochs)
     for _ in range(epochs):
         for rows in torch.randperm(len(x)).split(128):
             batch = x[rows]
@@ -51,7 +52,7 @@ def live_connections(model):
     return int(sum(mask.sum() for mask in masks))
 
 
-def magnitude_pruning(model, x, y, noise):
+def magnitude_pruning(model, x, y, noise, falling=True):
     """Global magnitude: a fifth of the weights go in each round, and 12 epochs follow."""
     model, left = copy.deepcopy(model), 266_200
     while left > 300:
@@ -59,7 +60,7 @@ def magnitude_pruning(model, x, y, noise):
         sizes = torch.cat([layer.weight.data.abs().ravel() for layer in model[::2]])
         least = sizes.topk(left).values[-1]
         masks = [layer.weight.data.abs() >= least for layer in model[::2]]
-        fit(model, x, y, 12, masks, noise * min(left / 2000, 1) ** 0.7)
+        fit(model, x, y, 12, masks, noise * min(left / 2000, 1) ** 0.7, falling)
         yield model
 
 
@@ -80,11 +81,16 @@ def one_split(pixels, digits, seed):
         chosen.append(point(pruned.model))
         return (pruned.with_size(size).model for size in pruned.front["connections"])
 
+    def at_a_constant_rate():
+        torch.manual_seed(seed)
+        return magnitude_pruning(dense, x, y, 0.0, falling=False)
+
     curves, seconds, chosen = {}, {}, []
     for name, models in {
         "prune_network": ours,
-        "Magnitude pruning": lambda: magnitude_pruning(dense, x, y, 0.0),
-        "Magnitude pruning with our input noise": lambda: magnitude_pruning(dense, x, y, 0.3),
+        "Magnitude, falling rate": lambda: magnitude_pruning(dense, x, y, 0.0),
+        "The same with our input noise": lambda: magnitude_pruning(dense, x, y, 0.3),
+        "Magnitude, constant rate": at_a_constant_rate,
     }.items():
         began = time.process_time()
         sizes, accuracies = np.array(sorted(map(point, models()))).T

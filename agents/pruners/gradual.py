@@ -45,6 +45,7 @@ class GradualPruning(GradientPruning):
             drawn. By default validation chooses 0, 0.1 or 0.3.
     """
 
+    tolerance: float = 0.04  # higher than the others', as each doubling here costs far more
     steps: int = 6000
     noise: float | None = None
     samples_rows: ClassVar[bool] = False

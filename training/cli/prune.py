@@ -73,7 +73,8 @@ def prune(
         str, typer.Option(help="auto, search, gradual, swarms, magnitude, obd, obs or dense.")
     ] = "auto",
     tolerance: Annotated[
-        float | None, typer.Option(help="More gives a smaller network.", show_default="0.01")
+        float | None,
+        typer.Option(help="More gives a smaller network.", show_default="0.01; gradual 0.04"),
     ] = None,
     max_seconds: Annotated[float | None, typer.Option(help="A time limit for the pruning.")] = None,
     loss: Annotated[

@@ -37,7 +37,7 @@ _HELP = """A multilayer perceptron with as few connections as its data allows.
             settings of your own. "auto" is "search", or "gradual" where that would take long.
         max_connections: The most connections that may be left. Biases do not count.
         tolerance: Raise it for smaller networks, or lower it for more accurate ones. `None` is the
-            method's own, 0.01.
+            method's own: 0.01, or 0.04 for "gradual".
         loss: What the size is chosen by: "mse", "mae" or, for classes, "cross_entropy".{}
         max_seconds: A time limit for the pruning. Where it binds, results vary by machine.
         verbose: Whether a fit of over ten seconds says on standard error how far it is.

@@ -85,7 +85,8 @@ def prune_network(
         method: "search", "gradual", or one of those two learners with settings of your own.
             "auto" is "search", or "gradual" where that would take long.
         max_connections: The most connections that may be left. By default validation decides.
-        tolerance: Raise it from 0.01 for smaller networks, or lower it for more accurate ones.
+        tolerance: Raise it for smaller networks, or lower it for more accurate ones. `None` is the
+            method's own: 0.01, or 0.04 for "gradual".
         loss: What the size is chosen by: "mse", "mae" or, for classes, "cross_entropy".
         max_seconds: A time limit for the pruning.
         verbose: Whether a run of over ten seconds says on standard error how far it is.

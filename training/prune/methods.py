@@ -42,7 +42,7 @@ SEARCH_SCHEDULE = Every(20)
 
 _LARGE_NETWORK, _LONG_SEARCH = 4000, 8.0  # connections and seconds, past which "auto" is "gradual"
 _PRODUCTS_PER_SECOND = 5e5  # roughly the connections × rows that a second of search can serve
-_TIME_FOR_ROUNDS = 0.85  # of a budget. The rest is for choosing from the front.
+_TIME_FOR_ROUNDS, _TIME_FOR_TRAINING = 0.8, 0.9  # of a budget. Choosing a size takes the rest.
 _QUIET_SECONDS, _LINE_SECONDS = 10.0, 5.0
 
 
@@ -119,7 +119,7 @@ class Method:
                 status += f", at {population.connections:,} connections"
             if population.finished or isinstance(learner, GradualPruning):  # which paces itself
                 return False
-            if progress.rounds == 1 and spent > budget:
+            if progress.rounds == 1 and spent > _TIME_FOR_TRAINING * budget:
                 raise TimeoutError(
                     f"{type(learner).__name__} was still preparing after max_seconds={budget:g}. "
                     "Allow more, or use the method 'gradual'."
@@ -129,7 +129,7 @@ class Method:
             return late
 
         schedule = SEARCH_SCHEDULE if isinstance(learner, ZeroNormSearch) else None
-        data.deadline = began + budget
+        data.deadline = began + _TIME_FOR_TRAINING * budget
         try:
             with _reporting(lambda: status, self.verbose):
                 return train(

@@ -29,6 +29,7 @@ from isl_envs.tables.encoding import Columns, Input, encode
 from isl_envs.tables.schema import Schema
 
 _MAX_WIDTH = 10**6
+_NAMED_SURPRISES = 3
 _FAR = 0.5  # widths of a column's range beyond its ends
 
 
@@ -133,8 +134,16 @@ class Network:
             return np.asarray(self.centre + self.scale * outputs[0])
         return np.asarray(self.classes[outputs.argmax(axis=0)])
 
-    def surprises(self, columns: Columns) -> Iterator[str]:
-        """A sentence on each of the `columns` that holds values unlike those of training."""
+    def surprises(self, columns: Columns) -> list[str]:
+        """Sentences on those of the `columns` that hold values unlike any in training."""
+        found = list(self._surprises(columns))
+        if len(found) > _NAMED_SURPRISES + 1:
+            found[_NAMED_SURPRISES:] = [
+                f"{len(found) - _NAMED_SURPRISES:,} more columns have unusual values."
+            ]
+        return found
+
+    def _surprises(self, columns: Columns) -> Iterator[str]:
         for item in (item for item in self.inputs if item.level is None):
             values, margin = columns[item.column], _FAR * (item.high - item.low)
             if (far := (values < item.low - margin) | (values > item.high + margin)).any():
@@ -150,8 +159,8 @@ class Network:
 
     def _read_and_run(self, table: Any) -> Floats:
         columns, rows = self.schema.read(table, self.columns)
-        for surprise in self.surprises(columns):
-            warnings.warn(surprise, stacklevel=3)
+        if surprises := self.surprises(columns):
+            warnings.warn(" ".join(surprises), stacklevel=3)
         return self.outputs(columns, rows)
 
     def formula(self, digits: int = 7) -> str:
