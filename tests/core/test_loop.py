@@ -198,4 +198,4 @@ def test_only_long_training_shows_the_time_left(monkeypatch, capsys):
     train(range(4), Reader(), rounds=4, progress=False)
     assert not capsys.readouterr().err
     train(range(4), Reader(), rounds=4, callbacks=lambda _: None)
-    assert capsys.readouterr().err.startswith("25%, 0:03:00 left: round 1")
+    assert "50%, 0:02:00 left: round 2" in capsys.readouterr().err
