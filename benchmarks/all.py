@@ -4,7 +4,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-SCRIPTS = ("grid", "grid_interfaces", "swarms", "pruning", "vec_env", "studies", "grid_tuned")
+SCRIPTS = (
+    "grid",
+    "grid_interfaces",
+    "swarms",
+    "pruning",
+    "vec_env",
+    "sb3_learners",
+    "studies",
+    "grid_tuned",
+)
 SCRIPTS += ("deep",)
 
 if __name__ == "__main__":

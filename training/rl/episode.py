@@ -1,8 +1,7 @@
 """One episode of a Gymnasium environment, counted truly under any of the standard wrappers."""
 
 import copy
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import gymnasium
@@ -38,14 +37,13 @@ class Episode:
             self._changes.append((normalizers[-1], "env", beneath))
 
     def begin(self, seed: int | None) -> None:
-        with _changed(self._changes):
-            self.observation = self.env.reset(seed=seed)[0]
+        self.observation = self._run(self.env.reset, seed=seed)[0]
         self.reward, self.steps, self.over = 0.0, 0, False
 
     def step(self, action: Any) -> tuple[float, bool]:
         """Return the reward to learn from, and whether the episode has terminated."""
-        with _changed(self._changes):
-            self.observation, reward, terminated, truncated, self.info = self.env.step(action)
+        outcome = self._run(self.env.step, action)
+        self.observation, reward, terminated, truncated, self.info = outcome
         self.steps += 1
         self.over = bool(terminated or truncated)
         return self._count(reward) if self._counts_rewards else float(reward), bool(terminated)
@@ -58,6 +56,18 @@ class Episode:
                     f"An episode has not ended after {LONGEST:,} steps. Wrap the environment in "
                     "a TimeLimit, or pass max_episode_steps to gym.make."
                 )
+
+    def _run(self, method: Callable[..., Any], *args: Any, **keywords: Any) -> Any:
+        if not self._changes:
+            return method(*args, **keywords)
+        before = [(owner, name, getattr(owner, name)) for owner, name, _ in self._changes]
+        try:
+            for change in self._changes:
+                setattr(*change)
+            return method(*args, **keywords)
+        finally:
+            for change in before:
+                setattr(*change)
 
     def _count(self, reward: Any) -> float:
         if (given := np.asarray(reward, float)).size != 1:
@@ -132,15 +142,3 @@ def mask_source(env: Env) -> Callable[[], Array] | None:
         if isinstance(layer, gymnasium.ActionWrapper) and type(layer) is not wrappers.StickyAction:
             changer = layer
     return None
-
-
-@contextmanager
-def _changed(changes: list[Change]) -> Iterator[None]:
-    before = [(owner, name, getattr(owner, name)) for owner, name, _ in changes]
-    try:
-        for change in changes:
-            setattr(*change)
-        yield
-    finally:
-        for change in before:
-            setattr(*change)

@@ -108,7 +108,7 @@ class Team:
             self._due = self._step in _equal_cuts(self.horizon, rollout)
         else:
             waited = self._state["waited"] + self._copies
-            self._due = waited >= rollout * self._wanted
+            self._due = bool(waited >= rollout * self._wanted)
             self._state["waited"] = np.array(0 if self._due else waited)
         for policy in self.policies if self._due else ():
             policy.update()
