@@ -1,4 +1,4 @@
-"""Every speed benchmark, one after another, in about ten minutes. Keep the machine quiet."""
+"""Every speed benchmark, one after another. Keep the machine quiet."""
 
 import subprocess
 import sys
@@ -7,16 +7,18 @@ from pathlib import Path
 SCRIPTS = (
     "grid",
     "grid_interfaces",
-    "swarms",
-    "pruning",
+    "grid_tuned",
+    "tasks",
+    "deep",
     "vec_env",
     "sb3_learners",
+    "swarms",
+    "minimize time",
+    "pruning",
     "studies",
-    "grid_tuned",
 )
-SCRIPTS += ("deep",)
 
 if __name__ == "__main__":
-    for script, *arguments in map(str.split, (*SCRIPTS, "minimize time")):
+    for script, *arguments in map(str.split, SCRIPTS):
         path = Path(__file__).with_name(f"{script}.py")
         subprocess.run([sys.executable, path, *arguments], check=True)

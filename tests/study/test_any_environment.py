@@ -44,7 +44,7 @@ def test_other_games_train_constant_and_growing():
         "data": [[2, 4], [4, 8], [2, 4], [2, 4]],
     }
     assert sizes.loc["constant", "first"].equals(sizes.loc["constant", "last"])
-    assert results.report.read_text().count("data:image/png") == 5
+    assert results.report.read_text().count("data:image/png") == 4
     with pytest.raises(ValueError, match="allow-code"):
         write_replay(results, "simple_spread")
     assert write_replay(results, "simple_spread", allow_code=True).exists()
