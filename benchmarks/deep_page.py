@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib as mpl
@@ -15,12 +16,7 @@ from isl_envs.training.report import plots
 
 IMAGES = Path(__file__).parents[1] / "docs/images"
 OURS, CENTRAL = "own, growing", "shared, constant MAPPO"
-DRAWN = [
-    OURS,
-    "own, growing, no replacement",
-    "own, growing, fresh newcomers",
-    "own, constant IPPO",
-]
+DRAWN = [OURS, CENTRAL, "own, constant IPPO"]
 CAPTION = 26
 
 
@@ -28,7 +24,7 @@ def tables(results):
     scores = results.summary.groupby(["variant", "problem"], sort=False)["held_out_reward_64"]
     medians = scores.median().unstack()
     cells = scores.apply(lambda s: f"{s.median():,.0f} ({s.min():,.0f}–{s.max():,.0f})").unstack()
-    shares = np.exp(np.log(medians / medians.loc[CENTRAL]).mean(axis=1))
+    shares = np.exp(np.log(medians / medians.loc[CENTRAL]).mean(axis=1, skipna=False))
     runs = scores.count().unstack().min(axis=1)
     rows = [(name, *cells.loc[name], f"{shares[name]:.2f}", runs[name]) for name in cells.index]
     print_table("Median (range)", ["Team", *cells.columns, f"Share of {CENTRAL}", "Runs"], rows)
@@ -38,10 +34,12 @@ def curves(results):
     with mpl.rc_context(plots.STYLE):
         figure, panels = plots.panels(3)
         for axes, name in zip(panels, results.problems, strict=True):
-            shown = [*DRAWN, CENTRAL]
-            plots.median_curves(
-                axes, results.problem(name), "agent_steps", "reward", variants=shown
-            )
+            whole = results.problem(name)
+            drawn = {
+                part: {v: getattr(whole, part)[v] for v in DRAWN} for part in ("cases", "runs")
+            }
+            problem = replace(whole, **drawn)  # so that a team has one colour in every panel
+            plots.median_curves(axes, problem, "agent_steps", "reward")
             axes.set(title=name, xlabel="Agent-steps", ylim=(0, None))
             axes.xaxis.set_major_formatter(EngFormatter())
         panels[0].set_ylabel("Team's score in training")
@@ -75,5 +73,5 @@ if __name__ == "__main__":
     study = load_study(sys.argv[1])
     tables(study)
     curves(study)
-    for task in study.problems:
+    for task in "Deliver", "Lift":
         side_by_side(study, task)

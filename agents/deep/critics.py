@@ -91,5 +91,6 @@ class CentralCritic(LocalCritic):
 
     def _predict(self, outputs: Singles, rows: Ints) -> Floats:
         frames = self._frames[rows]
-        values: Floats = np.bincount(frames, outputs, len(self._sizes)) / np.sqrt(self._sizes)
-        return values[frames]
+        sums = np.bincount(frames, outputs, len(self._sizes))
+        values: Floats = (sums / np.sqrt(self._sizes))[frames]
+        return values
