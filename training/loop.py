@@ -12,8 +12,8 @@ from isl_envs import checks, rng
 from isl_envs.agents.base import Learner
 from isl_envs.agents.exclusive import exclusive
 from isl_envs.arrays import Array, Floats
+from isl_envs.training.batching import Batcher
 from isl_envs.training.meter import Meter
-from isl_envs.training.pacer import Pacer
 from isl_envs.training.progress import Progress
 from isl_envs.training.schedules import REPLACE, Schedule
 
@@ -139,8 +139,8 @@ class Training(Generic[L]):
     def run(self, watch: Callback, pause: int = checks.MAX_INTEGER) -> Result[L]:
         """Train until `watch`, which follows each batch of rounds, answers true."""
         try:
-            with Pacer(self.population) as pacer:
-                for _ in incremental_social_learning(pacer, self.schedule, self.progress, pause):
+            with Batcher(self.population) as batcher:
+                for _ in incremental_social_learning(batcher, self.schedule, self.progress, pause):
                     if watch(self.progress):
                         break
             return self._result()
@@ -163,7 +163,7 @@ def says_stop(answer: object) -> bool:
 
 
 def incremental_social_learning(
-    pacer: Pacer, schedule: Schedule | None, progress: Progress, pause: int
+    batcher: Batcher, schedule: Schedule | None, progress: Progress, pause: int
 ) -> Iterator[None]:
     """Algorithm 1. A join uses no round up. Yields after each batch; none spans a `pause`."""
     population, lasting = progress.population, getattr(schedule, "lasting", False)
@@ -184,7 +184,7 @@ def incremental_social_learning(
             progress.since_join = 0
         elif room:
             batch = min(answer or room, room, pause - progress.rounds % pause)
-            rows = pacer.advance(batch)  # individual learning
+            rows = batcher.advance(batch)  # individual learning
             progress.record(rows)
             if len(rows):
                 yield

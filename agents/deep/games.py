@@ -15,7 +15,7 @@ from isl_envs.arrays import Array
 from isl_envs.protocols import BatchStep
 
 
-class Roster:
+class TeamSpaces:
     """The agents of an environment, each with its slot and its kind."""
 
     def __init__(self, env: ParallelEnv) -> None:
@@ -59,7 +59,7 @@ class OneCopy:
 
     copies = 1
 
-    def __init__(self, env: ParallelEnv, roster: Roster) -> None:
+    def __init__(self, env: ParallelEnv, roster: TeamSpaces) -> None:
         self._env, self._roster = env, roster
 
     def reset(self, starts: Sequence[Start]) -> BatchStep:
@@ -92,7 +92,7 @@ class ManyCopies:
         self.copies, self._batch = copies, env.batch(copies)
 
     @staticmethod
-    def suit(env: ParallelEnv, roster: Roster) -> bool:
+    def suit(env: ParallelEnv, roster: TeamSpaces) -> bool:
         seen, actions = roster.kinds[0].spaces
         floats = isinstance(seen, spaces.Box) and seen.dtype == np.float32
         return protocols.has_batch(env) and (floats or _from_zero(seen)) and _from_zero(actions)

@@ -11,7 +11,7 @@ from pettingzoo import ParallelEnv
 from isl_envs import checks, protocols, rng
 from isl_envs.agents.base import Population
 from isl_envs.agents.deep.critics import CentralCritic, LocalCritic
-from isl_envs.agents.deep.games import ManyCopies, Roster
+from isl_envs.agents.deep.games import ManyCopies, TeamSpaces
 from isl_envs.agents.deep.networks import Networks
 from isl_envs.agents.deep.perceptron import Architecture, Perceptron
 from isl_envs.agents.deep.settings import Settings
@@ -48,7 +48,7 @@ class IPPO(Settings):
         return Rollouts(env, self, seed)
 
     def prepare(self, env: ParallelEnv) -> None:
-        roster = Roster(env)
+        roster = TeamSpaces(env)
         architecture = self._architecture(roster)
         self.networks = Networks(self.state, roster, architecture, self.shared, self.social)
 
@@ -94,7 +94,7 @@ class IPPO(Settings):
         start = np.uint64(rng.reserve(self.state["stream"], episodes))
         return np.array([rng.bits(start, episode) for episode in range(episodes)], np.uint64)
 
-    def _architecture(self, roster: Roster) -> Architecture:
+    def _architecture(self, roster: TeamSpaces) -> Architecture:
         widths = np.array([roster.inputs, *self.net_arch], float)
         checks.fits_in_memory(f"net_arch={list(self.net_arch)}", 24 * widths[:-1] @ widths[1:])
         if self.network is None and self.device == "cpu":

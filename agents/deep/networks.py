@@ -6,7 +6,7 @@ from isl_envs import checks, rng
 from isl_envs.agents import state as stored
 from isl_envs.agents.base import SocialRule
 from isl_envs.agents.deep import ppo
-from isl_envs.agents.deep.games import Roster
+from isl_envs.agents.deep.games import TeamSpaces
 from isl_envs.agents.deep.perceptron import Architecture, Batch
 from isl_envs.agents.deep.products import Singles, aligned
 from isl_envs.agents.deep.rollout import Rollout
@@ -40,7 +40,7 @@ class Networks:
     def __init__(
         self,
         state: dict[str, Array],
-        roster: Roster,
+        roster: TeamSpaces,
         architecture: Architecture,
         shared: bool,
         social: str | SocialRule,

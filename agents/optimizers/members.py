@@ -11,7 +11,7 @@ from isl_envs.agents.optimizers.moves import imitate, scatter
 from isl_envs.arrays import Floats
 
 
-class Settings(Protocol):
+class SearchSettings(Protocol):
     """The fields of `Memetic`."""
 
     searches: Sequence[str]
@@ -25,7 +25,7 @@ class Settings(Protocol):
 
 class Members:
     def __init__(
-        self, points: Floats, ranks: Floats, settings: Settings, stream: rng.Stream
+        self, points: Floats, ranks: Floats, settings: SearchSettings, stream: rng.Stream
     ) -> None:
         self.points, self.ranks, self.settings, self.stream = points, ranks, settings, stream
         self.generator = rng.generator(stream)

@@ -5,7 +5,7 @@ import numpy as np
 from isl_envs import rng
 from isl_envs.agents.optimizers.arms import Arm
 from isl_envs.agents.optimizers.effort import Bandit
-from isl_envs.agents.optimizers.members import Members, Settings
+from isl_envs.agents.optimizers.members import Members, SearchSettings
 from isl_envs.agents.optimizers.noise import NoiseCheck
 from isl_envs.agents.optimizers.results import TOLERANCE, Evaluated, is_better, rank
 from isl_envs.agents.optimizers.searches import Context
@@ -25,7 +25,7 @@ class Portfolio:
 
     def __init__(
         self,
-        settings: Settings,
+        settings: SearchSettings,
         box: Box,
         founders: tuple[Floats, Floats],
         guessed: bool,

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from isl_envs import rng
-from isl_envs.agents.optimizers.members import Settings
+from isl_envs.agents.optimizers.members import SearchSettings
 from isl_envs.agents.optimizers.portfolio import Portfolio
 from isl_envs.agents.state import Layout, Stored
 from isl_envs.arrays import Array, Floats
@@ -33,7 +33,7 @@ def forget(state: dict[str, Array]) -> None:
 
 
 class Logged(Portfolio):
-    def __init__(self, settings: Settings, state: dict[str, Array]) -> None:
+    def __init__(self, settings: SearchSettings, state: dict[str, Array]) -> None:
         self._start = {name: state[name].copy() for name in LOG if name.startswith("start")}
         self._events, self._checksum = [state["events"][0].tolist()], 0
         self._log: Floats | None = np.empty((0, 1))
@@ -43,7 +43,7 @@ class Logged(Portfolio):
         super().__init__(settings, box, (actions, ranks), guessed, stream, *self._events[0])
 
     @classmethod
-    def resume(cls, settings: Settings, state: dict[str, Array], budget: int | None) -> Self:
+    def resume(cls, settings: SearchSettings, state: dict[str, Array], budget: int | None) -> Self:
         """The search that `state` was written from, going on to `budget` if that is given."""
         if "events" in state:
             search = cls(settings, state)

@@ -18,7 +18,7 @@ TASKS = ("collect_v0", "deliver_v0", "lift_v0")
 _COLLECT, _DELIVER, _LIFT = range(3)
 
 
-class Task(NamedTuple):
+class Rules(NamedTuple):
     kind: int
     sight: int
     agents_per_token: int
@@ -27,61 +27,61 @@ class Task(NamedTuple):
 
 
 @kernel(allocates=False)
-def act(task: Task, observations: Array, slots: Ints, step: int, actions: Ints) -> None:
+def act(rules: Rules, observations: Array, slots: Ints, step: int, actions: Ints) -> None:
     """Fill [copy, agent]. An agent's slot is only the key to the coins that it tosses."""
     for copy in range(len(actions)):
         for agent, key in enumerate(slots):
             seen, best = observations[copy, agent], -np.inf
             actions[copy, agent] = STAY
             for action in range(STAY + 1):
-                if task.kind == _COLLECT:
-                    rating = _collect(task, seen, action, key, step)
-                elif task.kind == _DELIVER:
-                    rating = _deliver(task, seen, action, key, step)
+                if rules.kind == _COLLECT:
+                    rating = _collect(rules, seen, action, key, step)
+                elif rules.kind == _DELIVER:
+                    rating = _deliver(rules, seen, action, key, step)
                 else:
-                    rating = _lift(task, seen, action, key, step)
+                    rating = _lift(rules, seen, action, key, step)
                 down, right = offset(action)
-                if rating > best and not _at(task, seen, down, right, WALL):
+                if rating > best and not _at(rules, seen, down, right, WALL):
                     actions[copy, agent], best = action, rating
 
 
 @inlined
-def _collect(task: Task, seen: Array, action: int, key: int, step: int) -> float:
+def _collect(rules: Rules, seen: Array, action: int, key: int, step: int) -> float:
     """Keep moving: towards tokens and away from other agents, or else straight on for a while."""
-    pulls = _pull(task, seen, action, TOKEN, 0.3) - 0.6 * _pull(task, seen, action, AGENTS, 0.3)
+    pulls = _pull(rules, seen, action, TOKEN, 0.3) - 0.6 * _pull(rules, seen, action, AGENTS, 0.3)
     return pulls + 0.15 * _liking(action, key, step, 4) - 9 * (action == STAY)
 
 
 @inlined
-def _deliver(task: Task, seen: Array, action: int, key: int, step: int) -> float:
+def _deliver(rules: Rules, seen: Array, action: int, key: int, step: int) -> float:
     """Carriers come to the depot from above and below, and leave its sides free as the way out."""
     down, right = offset(action)
-    to_row, to_column = seen[-3] * task.depot_reach, seen[-2] * task.depot_reach
+    to_row, to_column = seen[-3] * rules.depot_reach, seen[-2] * rules.depot_reach
     rows, columns = abs(to_row - down), abs(to_column - right)
     distance, sideways = rows + columns, columns / (rows + columns)
-    occupied = _at(task, seen, down, right, AGENTS)
+    occupied = _at(rules, seen, down, right, AGENTS)
     if not seen[-1]:
         in_the_way = max(4.5 - distance, 0.0) * (1 - 0.5 * sideways)
-        return float(_collect(task, seen, action, key, step) - 0.7 * in_the_way - 2 * occupied)
+        return float(_collect(rules, seen, action, key, step) - 0.7 * in_the_way - 2 * occupied)
 
     by_row, by_column = int(np.sign(to_row)), int(np.sign(to_column))
-    if _wall_across(task, seen, by_row, 0) or _wall_across(task, seen, 0, by_column):
+    if _wall_across(rules, seen, by_row, 0) or _wall_across(rules, seen, 0, by_column):
         nearer = distance < abs(to_row) + abs(to_column) - 0.5
-        door = _is_door(task, seen, down, right, 1) or _is_door(task, seen, down, right, 0)
+        door = _is_door(rules, seen, down, right, 1) or _is_door(rules, seen, down, right, 0)
         return 2 * (nearer and door) + _liking(action, key, step, 10) - 0.5 * occupied
     in_the_way = 6 * sideways * (columns > 1) + 3 * (rows < 1 < columns)
-    crowding = 0.4 * occupied + 0.15 * _pull(task, seen, action, AGENTS, 0.4)
+    crowding = 0.4 * occupied + 0.15 * _pull(rules, seen, action, AGENTS, 0.4)
     return float(0.7 * _liking(action, key, step, 1) - distance - in_the_way - crowding)
 
 
 @inlined
-def _lift(task: Task, seen: Array, action: int, key: int, step: int) -> float:
+def _lift(rules: Rules, seen: Array, action: int, key: int, step: int) -> float:
     """Gather into groups. The members of one see the same, so common coins keep them together."""
-    others = round(_at(task, seen, 0, 0, AGENTS) * task.agents_per_token)
-    if others >= task.agents_per_token:  # too many
+    others = round(_at(rules, seen, 0, 0, AGENTS) * rules.agents_per_token)
+    if others >= rules.agents_per_token:  # too many
         return _liking(action, key, step, 1)
-    tokens, agents = _pull(task, seen, action, TOKEN, 0.3), _pull(task, seen, action, AGENTS, 0.5)
-    if others < task.agents_per_token - 1:
+    tokens, agents = _pull(rules, seen, action, TOKEN, 0.3), _pull(rules, seen, action, AGENTS, 0.5)
+    if others < rules.agents_per_token - 1:
         # Two that both kept moving could pass each other forever.
         waits = action == STAY and agents > 0 and _coin(key, -step) < 0.25
         return float(
@@ -89,34 +89,34 @@ def _lift(task: Task, seen: Array, action: int, key: int, step: int) -> float:
         )
     # A group that roams along a row or a column keeps its offset to the depot on the other axis.
     axis = step // 3 % 2
-    line = round(2 * task.depot_reach * seen[-2 - axis])
+    line = round(2 * rules.depot_reach * seen[-2 - axis])
     roaming = (action // 2 == axis) * _coin(line, step // 3 * 5 + action)
     return float(tokens - 0.2 * agents + 0.1 * roaming - (action == STAY))
 
 
 @inlined
-def _pull(task: Task, seen: Array, action: int, channel: int, decay: float) -> float:
+def _pull(rules: Rules, seen: Array, action: int, channel: int, decay: float) -> float:
     """What is in view of one kind, each the weaker the further it is from where a move leads."""
     total, (to_down, to_right) = 0.0, offset(action)
-    for down in range(-task.sight, task.sight + 1):
-        for right in range(-task.sight, task.sight + 1):
-            value = _at(task, seen, down, right, channel)
+    for down in range(-rules.sight, rules.sight + 1):
+        for right in range(-rules.sight, rules.sight + 1):
+            value = _at(rules, seen, down, right, channel)
             if value > 0 and (channel == TOKEN or down != 0 or right != 0):
                 total += value * decay ** (abs(down - to_down) + abs(right - to_right))
     return total
 
 
 @inlined
-def _wall_across(task: Task, seen: Array, down: int, right: int) -> bool:
-    return _at(task, seen, down, right, WALL) > 0 or _is_door(task, seen, down, right, 1)
+def _wall_across(rules: Rules, seen: Array, down: int, right: int) -> bool:
+    return _at(rules, seen, down, right, WALL) > 0 or _is_door(rules, seen, down, right, 1)
 
 
 @inlined
-def _is_door(task: Task, seen: Array, down: int, right: int, ahead: int) -> bool:
+def _is_door(rules: Rules, seen: Array, down: int, right: int, ahead: int) -> bool:
     """Whether the cell that lies `ahead` in a direction has a wall on each side."""
     row, column = ahead * down, ahead * right
-    one_side = _at(task, seen, row + right, column + down, WALL)
-    return one_side * _at(task, seen, row - right, column - down, WALL) > 0
+    one_side = _at(rules, seen, row + right, column + down, WALL)
+    return one_side * _at(rules, seen, row - right, column - down, WALL) > 0
 
 
 @inlined
@@ -126,8 +126,8 @@ def _liking(action: int, key: int, step: int, lasts: int) -> float:
 
 
 @inlined
-def _at(task: Task, seen: Array, down: int, right: int, channel: int) -> float:
-    cell = (task.sight + down) * (2 * task.sight + 1) + task.sight + right
+def _at(rules: Rules, seen: Array, down: int, right: int, channel: int) -> float:
+    cell = (rules.sight + down) * (2 * rules.sight + 1) + rules.sight + right
     return float(seen[cell * CHANNELS + channel])
 
 

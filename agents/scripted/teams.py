@@ -54,7 +54,7 @@ class ScriptedTeam(_Script):
             raise ValueError("ScriptedTeam needs the task's own observations: unwrap it.")
         task = policies.TASKS.index(env.unwrapped.metadata["name"])
         needed = getattr(settings, "agents_per_token", 1)
-        self._task = policies.Task(task, settings.view, needed, settings.depot_reach)
+        self._task = policies.Rules(task, settings.view, needed, settings.depot_reach)
 
     def begin(self, observations: ByAgent, episode: int) -> None:
         self._step = 0

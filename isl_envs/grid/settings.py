@@ -17,7 +17,7 @@ OBSERVATIONS = ("cell", "features", "patch")
 
 
 @dataclass(kw_only=True, eq=False)
-class Settings(TeamSettings):
+class TokenGridSettings(TeamSettings):
     """The token grid: a token pays whoever reaches it first, and returns for the next episode.
 
     Args:

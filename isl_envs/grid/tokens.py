@@ -12,7 +12,7 @@ from isl_envs.grid import kernels, layouts, observations
 from isl_envs.grid.kernels import Grid
 from isl_envs.grid.observations import AGENTS, TOKEN
 from isl_envs.grid.render import VISITED, Scene
-from isl_envs.grid.settings import REWARDS, Settings
+from isl_envs.grid.settings import REWARDS, TokenGridSettings
 from isl_envs.grid.world import World
 from isl_envs.jit import kernel
 
@@ -25,11 +25,11 @@ class TokenWorld(World):
         "pays_once": True,
         "family": "isl_envs.training.families.grid:GridFamily",
     }
-    settings_type = Settings
+    settings_type = TokenGridSettings
     actions = ("up", "down", "left", "right")
-    settings: Settings
+    settings: TokenGridSettings
 
-    def __init__(self, settings: Settings, copies: int) -> None:
+    def __init__(self, settings: TokenGridSettings, copies: int) -> None:
         super().__init__(settings, copies)
         cells = math.prod(settings.shape)
         self.state_space = spaces.Box(0, 1, (*settings.shape, 2), np.float32)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from isl_envs import deliver_v0, lift_v0, token_grid_v0
 from isl_envs.agents import QLearners
-from isl_envs.grid.settings import Settings
+from isl_envs.grid.settings import TokenGridSettings
 from isl_envs.training import Every, OnStagnation, UntilEnough, train
 
 ATOMS = st.sampled_from(
@@ -132,7 +132,7 @@ def test_a_step_needs_a_running_episode():
 
 
 @settings(max_examples=400)
-@given(name=st.sampled_from(list(inspect.signature(Settings).parameters)), value=HOSTILE)
+@given(name=st.sampled_from(list(inspect.signature(TokenGridSettings).parameters)), value=HOSTILE)
 def test_hostile_arguments(name, value):
     with works_or_names(name):
         base = {"max_agents": 3, "max_cycles": 3} if name == "layout" else SMALL

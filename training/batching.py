@@ -14,7 +14,7 @@ _BATCH_ROUNDS = 4096
 _GRACE_SECONDS = 0.5
 
 
-class Pacer:
+class Batcher:
     """Compiled code cannot hear Ctrl-C, so it is made to return often.
 
     Ctrl-C would then strike just as it returns, and part the learner from its history. So it is
