@@ -6,6 +6,7 @@ import operator
 import os
 import queue
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -96,7 +97,9 @@ class Workers:
             if self._closed:
                 raise RuntimeError("The workers have been shut down.")
             if self._idle.empty():
-                options = {"initializer": _serve, "initargs": (os.getpid(),), "env": _ENVIRONMENT}
+                barred = [name for name, module in sys.modules.copy().items() if module is None]
+                arguments = os.getpid(), barred
+                options = {"initializer": _serve, "initargs": arguments, "env": _ENVIRONMENT}
                 self._started.append(loky.ProcessPoolExecutor(1, **options))
                 self._idle.put(self._started[-1])
             process = self._idle.get()
@@ -112,8 +115,9 @@ def _each(function: Callable[[Item], Value], items: Iterable[Item]) -> list[Valu
     return [function(item) for item in items]
 
 
-def _serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it."""
+def _serve(parent: int, barred: list[str]) -> None:
+    """Leave Ctrl-C to the parent, import nothing that it has barred, and do not outlive it."""
+    sys.modules.update(dict.fromkeys(barred))  # type: ignore[arg-type]
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -5,7 +5,7 @@ import os
 import random
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -165,8 +165,9 @@ def _seed_global_generators(task: Task) -> None:
     seed = rng.as_int(rng.branch(task.seed, "global generators"))
     random.seed(seed)
     np.random.seed(seed)  # noqa: NPY002
-    if "torch" in task.sources.libraries and "torch" in software.versions():
-        importlib.import_module("torch").manual_seed(seed)
+    if "torch" in task.sources.libraries:
+        with suppress(ImportError):  # the user's code may do without it
+            importlib.import_module("torch").manual_seed(seed)
 
 
 def _files_in(task: Task) -> Iterator[str]:
