@@ -109,6 +109,8 @@ def check(name, wrapper, algorithm):
 @pytest.mark.parametrize("wrapper", WRAPPERS)
 def test_the_reported_figures_are_what_happened(wrapper):
     """Every wrapper meets every environment, and the learners take turns."""
+    if wrapper.startswith("Discretize") and not hasattr(w, wrapper):
+        pytest.skip("This Gymnasium is older than the wrapper.")
     algorithms, first = list(LEARNERS), list(WRAPPERS).index(wrapper)
     ran = [check("Pendulum", wrapper, "PPO")]
     ran += [check(name, wrapper, algorithms[i % 6]) for i, name in enumerate(ENVS, first)]

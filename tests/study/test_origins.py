@@ -130,7 +130,7 @@ def test_data_beside_the_study_wins_and_data_by_name_is_watched(monkeypatch):
     write({"named.toml": study % "servo", "store/servo.csv": table(1)})
     run_study("named.toml", "name", **QUICK)
     write({"store/servo.csv": table(-1)})
-    with pytest.raises(ValueError, match="the table servo has changed"):
+    with pytest.raises(ValueError, match="the named table has changed"):
         run_study("named.toml", "name", **QUICK)
 
 

@@ -28,6 +28,7 @@ class GridFamily(TeamFamily):
         *TeamFamily.measures[2:],
     )
     final_share = FINAL_SHARE
+    smoothing = 0.0  # tuned learners are done within a few rounds
 
     def record(self, env: Any, result: Result[Any]) -> Run:
         run, learner, grid = super().record(env, result), result.learner, env.unwrapped

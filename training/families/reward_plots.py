@@ -1,16 +1,19 @@
 """The figures of a study whose learners collect rewards."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from isl_envs.training.records import Problem
+from isl_envs.training.records import Problem, Run
 from isl_envs.training.report import plots
 from isl_envs.training.report.blocks import Plot
 
 
-def team_learning(problem: Problem, final_share: float) -> Plot:
+def team_learning(problem: Problem, final_share: float, smoothing: float) -> Plot:
+    problem = _smoothed(problem, smoothing)
     figure, (by_round, by_steps, by_time, growth) = plots.panels(4, columns=2)
     plots.median_curves(by_round, problem, "round", "reward")
     plots.median_curves(by_steps, problem, "agent_steps", "reward")
@@ -31,6 +34,8 @@ def team_learning(problem: Problem, final_share: float) -> Plot:
         f"mean of the last {final_share:.0%} of rounds, a greedy reward is one episode without "
         "exploration, and a held-out reward is the mean of new episodes after training."
     )
+    if smoothing:
+        caption += f" Each run's rewards are smoothed over {smoothing:.0%} of its rounds."
     return Plot("learning", caption, figure)
 
 
@@ -71,6 +76,17 @@ def solo_learning(problem: Problem) -> Plot:
         "table, the held-out reward is the mean of new episodes after training."
     )
     return Plot("learning", caption, figure)
+
+
+def _smoothed(problem: Problem, share: float) -> Problem:
+    """A single episode's reward is mostly chance, and so would the median of a few be."""
+
+    def smooth(run: Run) -> Run:
+        rewards = pd.Series(run.curves["reward"])
+        window = rewards.rolling(max(round(share * len(rewards)), 1), min_periods=1, center=True)
+        return replace(run, curves=run.curves | {"reward": window.mean().to_numpy()})
+
+    return replace(problem, runs={k: list(map(smooth, runs)) for k, runs in problem.runs.items()})
 
 
 def _from_zero(axes: Axes) -> None:

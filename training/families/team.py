@@ -29,6 +29,8 @@ class TeamFamily(EpisodicFamily):
     )
     final_share = 0.1
     """The final reward is the mean over this share of the rounds."""
+    smoothing = 0.05
+    """Curves of the reward are averaged over this share."""
 
     def construct(self, env_id: str, settings: dict[str, Any]) -> Any:
         """With a `size_argument`, the game is made anew for each size of its team."""
@@ -69,6 +71,6 @@ class TeamFamily(EpisodicFamily):
     def blocks(self, problem: Problem) -> "Iterator[Block]":
         from isl_envs.training.families import reward_plots  # workers need no plots
 
-        yield reward_plots.team_learning(problem, self.final_share)
+        yield reward_plots.team_learning(problem, self.final_share, self.smoothing)
         if any(case.schedule.get("name") == "UntilEnough" for case in problem.cases.values()):
             yield reward_plots.agents_needed(problem)

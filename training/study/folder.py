@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import uuid
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -132,19 +133,27 @@ class Folder:
     def locked(self) -> Iterator[None]:
         """The system drops this lock when its process dies, so a killed study leaves none."""
         busy = f"Another process is at work in {self.path}."
+        lock: filelock.BaseFileLock = filelock.FileLock(self.path / ".lock")
+        if not self._has_locks():
+            lock = filelock.SoftFileLock(self.path / ".in-use")
+            busy += f" If none is, delete {lock.lock_file}."
         try:
-            try:
-                lock = filelock.FileLock(self.path / ".lock").acquire(blocking=False)
-            except (NotImplementedError, OSError) as error:
-                if isinstance(error, filelock.Timeout):
-                    raise
-                marker = self.path / ".in-use"  # some network file systems have no locks
-                busy += f" If none is, delete {marker}."
-                lock = filelock.SoftFileLock(marker).acquire(blocking=False)
+            held = lock.acquire(blocking=False)
         except filelock.Timeout:
             raise ValueError(busy) from None
-        with lock:
+        with held:
             yield
+
+    def _has_locks(self) -> bool:
+        """Some network file systems have none, so that even a new file seems to be taken."""
+        probe = self.path / f".{uuid.uuid4().hex}.probe"
+        try:
+            with filelock.FileLock(probe).acquire(blocking=False):
+                return True
+        except (NotImplementedError, OSError):
+            return False
+        finally:
+            probe.unlink(missing_ok=True)
 
     def _origin_file(self, place: Path) -> Path:
         return self.path / "runs" / place / "origin.json"

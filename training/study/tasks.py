@@ -140,7 +140,7 @@ def _attempt(work: Callable[[Task, Case, Family, Any], Reply], task: Task) -> Re
             family = family_of(case)
             env = stack.enter_context(closing(family.make_env(case, task.seed)))
             if digest := getattr(getattr(env, "unwrapped", env), "data_digest", None):
-                inputs |= {} if sources.data else {f"the table {case.env.get('data', '')}": digest}
+                inputs |= {} if sources.data else {"the named table": digest}
             reply = work(task, case, family, env)
     except BaseException as error:  # the user's code may call `sys.exit`
         reply = _failure(error)
