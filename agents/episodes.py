@@ -167,10 +167,14 @@ def tally(env: ParallelEnv, steps: Iterator[Step]) -> tuple[float, int]:
     total, agent_steps = 0.0, 0
     infos: ByAgent = {}
     for step in steps:
-        total += float(sum(step.rewards.values(), 0.0))  # an int8 would overflow
+        total += summed(step.rewards)
         agent_steps += len(step.actions)
         infos = step.infos
     return protocols.collective_reward(env, infos, total), agent_steps
+
+
+def summed(rewards: ByAgent) -> float:
+    return float(sum(rewards.values(), 0.0))  # an int8 would overflow
 
 
 def checked(env: Any) -> ParallelEnv:

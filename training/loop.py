@@ -15,7 +15,7 @@ from isl_envs.arrays import Array, Floats
 from isl_envs.training.batching import Batcher
 from isl_envs.training.meter import Meter
 from isl_envs.training.progress import Progress
-from isl_envs.training.schedules import REPLACE, Schedule
+from isl_envs.training.schedules import REPLACE, Schedule, may_replace
 
 L = TypeVar("L", bound=Learner)
 Callback = Callable[[Progress], object]
@@ -124,12 +124,8 @@ class Training(Generic[L]):
         seeds = None if checks.seed("seed", seed) is None else rng.branch(seed, purpose)
         self.population = population = self.learner.start(env, seeds)
         self.progress = Progress(self.learner, population, rounds, steps, full_history)
-        renews = getattr(schedule, "lasting", False) and population.can_replace
-        if (
-            schedule
-            and not (self.progress.rounds or renews)
-            and population.size >= population.capacity
-        ):
+        may_act = self.progress.rounds or may_replace(schedule, population)
+        if schedule and not may_act and population.size >= population.capacity:
             warnings.warn(
                 f"The schedule has no effect: the population starts full, at {population.size}. "
                 "Start it smaller, as with the grid's initial_agents.",

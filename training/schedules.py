@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import ClassVar, Final, Literal
 
 from isl_envs import checks
+from isl_envs.agents.base import Population
 from isl_envs.training.progress import Progress
 
 __all__ = ["AutoGrow", "Every", "OnStagnation", "UntilEnough"]
@@ -57,14 +58,23 @@ class AutoGrow:
         founders = memory.setdefault("founders", progress.size)
         if memory.setdefault("counted", progress.rounds) < progress.rounds:
             memory["counted"] = progress.rounds
-            share = population.averages if self.replace is None else self.replace
-            memory["due"] = memory.get("due", 0) % 1 + share * progress.size
+            memory["due"] = memory.get("due", 0) % 1 + self._share(population) * progress.size
         if population.can_replace and memory.get("due", 0) >= 1:
             memory["due"] -= 1
             return REPLACE
         grown = 1 if age >= self.full else max(age - self.start, 0) / (self.full - self.start or 1)
         wanted = round(founders * (population.capacity / founders) ** grown)
         return 0 if progress.size < wanted else 1
+
+    def _share(self, population: Population) -> float:
+        return population.averages if self.replace is None else self.replace
+
+
+def may_replace(schedule: Schedule | None, population: Population) -> bool:
+    """Whether a schedule has anything to do once the population is full."""
+    if isinstance(schedule, AutoGrow) and not schedule._share(population):
+        return False
+    return population.can_replace and getattr(schedule, "lasting", False)
 
 
 @dataclass(frozen=True)

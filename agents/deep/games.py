@@ -9,6 +9,7 @@ from pettingzoo import ParallelEnv
 
 from isl_envs import protocols
 from isl_envs.agents.deep.spaces import Kind
+from isl_envs.agents.episodes import summed
 from isl_envs.agents.roles import Roles
 from isl_envs.agents.team import ByAgent, Start
 from isl_envs.arrays import Array
@@ -67,15 +68,15 @@ class OneCopy:
         seen, rewards, terminations, truncations, infos = env.step(roster.decode(actions, acting))
         live = [a for a in env.agents if not (terminations.get(a) or truncations.get(a))]
         # Nothing follows an agent that is gone without a last observation.
-        valued = [agent for agent in acting if agent in seen and not terminations[agent]]
+        valued = [agent for agent in acting if agent in seen and not terminations.get(agent)]
         step = roster.encode({agent: seen[agent] for agent in (*valued, *live)}, live)
         slots = [roster.slots[agent] for agent in acting]
-        step.rewards[0, slots] = [rewards[agent] for agent in acting]
+        step.rewards[0, slots] = [rewards.get(agent, 0) for agent in acting]
         if not np.isfinite(step.rewards).all():
             raise ValueError(f"Rewards must be finite, not {rewards!r:.200}.")
         step.terminated[0, slots] = True
         step.terminated[0, [roster.slots[agent] for agent in valued]] = False
-        self._live, self._total = live, self._total + sum(rewards.values())
+        self._live, self._total = live, self._total + summed(rewards)
         step.scores[0] = protocols.collective_reward(env, infos, self._total)
         return step
 

@@ -233,6 +233,17 @@ def test_by_default_only_newcomers_who_average_replace_members(social, replace, 
     assert (team.size, team.state["replaced"]) == (6, replaced)
 
 
+@pytest.mark.parametrize(
+    ("social", "replace", "acts"),
+    [("average", None, True), ("copy", 0.5, True), ("copy", None, False), ("average", 0, False)],
+)
+def test_auto_grow_warns_a_full_team_unless_it_replaces_members(social, replace, acts, recwarn):
+    learner = IPPO(shared=False, social=social, **SMALL)
+    team = train(collect(4, 4), learner, schedule=AutoGrow(replace=replace), rounds=1).learner
+    assert bool(team.state["replaced"]) == acts
+    assert any("starts full" in str(warning.message) for warning in recwarn) != acts
+
+
 def test_defaults_follow_the_team_as_it_grows_and_given_settings_do_not():
     env, learner = collect(2, 4), IPPO(shared=False, **SMALL)
     small, middle, large, larger = (learner.tuned_for(env, n) for n in (2, 8, 64, 512))

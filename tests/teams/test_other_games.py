@@ -154,13 +154,23 @@ def test_a_team_reward_counts_once_in_an_episode_that_a_wrapper_ends():
     assert RandomPolicy().evaluate(env, 1) == sum(paid) > 0
 
 
-def test_narrow_rewards_are_summed_in_full():
+@pytest.mark.parametrize("learner", [QLearners, RandomPolicy, IPPO, PPO])
+def test_an_agent_that_the_rewards_leave_out_earns_nothing(learner):
+    env = Guess([spaces.Discrete(1)] * 2, [1, 0])
+    result = train(env, learner(), rounds=1, seed=0)
+    assert result.history["reward"] == result.learner.evaluate(env, 1) == 2
+
+
+@pytest.mark.parametrize("learner", [RandomPolicy, IPPO, PPO])
+def test_narrow_rewards_are_summed_in_full(learner):
     class Narrow(Guess):
         def step(self, actions):
             seen, _, *rest = super().step(actions)
             return seen, dict.fromkeys(actions, np.int8(100)), *rest
 
-    assert RandomPolicy().evaluate(Narrow([spaces.Discrete(1)] * 2, [0, 0]), 1) == 300
+    env = Narrow([spaces.Discrete(1)] * 2, [0, 0])
+    result = train(env, learner(), rounds=1, seed=0)
+    assert result.history["reward"] == result.learner.evaluate(env, 1) == 300
 
 
 @pytest.mark.parametrize("learner", [RandomPolicy, IPPO, PPO])
