@@ -67,6 +67,16 @@ def test_the_verdict_says_when_the_runs_are_too_few_for_any_clear_difference(oth
     assert f"{others} of {others}" in sentence and outcomes == {"better"}
 
 
+def test_a_variant_that_loses_every_run_is_not_called_close_to_the_best():
+    runs = np.arange(10)
+    scores = {"best": runs, "behind": runs - 0.1, "level": runs + np.tile([-0.2, 0.1], 5)}
+    rows = pd.DataFrame(scores | {"run": runs}).melt("run", var_name="variant")
+    table = compare(rows, measure := Measure("value", "Score"), "best")
+    assert table["outcome"].tolist() == ["reference", "worse", "no clear difference"]
+    sentence = verdict(table, measure, "best")
+    assert "“level”" in sentence and "“behind”" not in sentence
+
+
 def test_problems_with_one_measure_stand_side_by_side():
     def finding(problem, measure, **scores):
         rows = pd.DataFrame({"variant": list(scores), "run": 0, measure.key: list(scores.values())})

@@ -108,6 +108,7 @@ def _winner(table: pd.DataFrame, measure: Measure, reference: str) -> str:
         return f"{_quoted(leaders)} has {score}."
     tally = _tally(table)
     overlapping = (table["low"] <= best["high"]) & (table["high"] >= best["low"])
+    overlapping &= table["outcome"] != "worse"  # the paired test sees more than the intervals
     if close := [name for name in table.index[overlapping] if name not in [*leaders, reference]]:
         tally += f" Close to the best, with overlapping intervals: {_quoted(close)}."
     if reference in leaders:
