@@ -189,6 +189,20 @@ def test_a_growing_team_resumes_exactly_and_plays_at_any_size(game, tmp_path):
     assert len(next(half.play(make_env(), num_agents=4)).actions) == 4
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.int64])
+def test_waiting_steps_resume_in_the_types_of_any_release_of_stable_baselines3(dtype):
+    env = BaseParallelWrapper(collect())
+    half = train(env, PPO(n_steps=1000), rounds=1, seed=0).learner
+    other, actions = half.copy(), half.state["rollout.actions"]
+    other.state["rollout.actions"] = actions.astype(dtype)
+    expected, resumed = (train(env, each, rounds=1).learner.state for each in (half, other))
+    np.testing.assert_equal(resumed, expected)
+
+    other.state["rollout.actions"] = actions.astype(float) + 0.1
+    with pytest.raises(ValueError, match=r"rollout\.actions"):
+        train(env, other, rounds=1)
+
+
 def test_copies_in_a_batch_count_live_agents_only():
     env = collect(join_steps=[1], leave_steps=[2, 3])
     steps = sum(len(step.actions) for step in RandomPolicy().play(env))

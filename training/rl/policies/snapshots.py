@@ -29,6 +29,8 @@ class Snapshot:
 
     def restore(self, experience: Mapping[str, Array]) -> tuple[dict[str, Array], int]:
         """Load the model. Return the position, and stored rows that are like `experience`'s."""
+        for name, like in experience.items():
+            self._convert(self._prefix + name, like.dtype)
         layout = {name: _finite(array, array.shape) for name, array in self._tensors.items()}
         layout |= {name: _finite(a, ("kept", *a.shape[1:])) for name, a in experience.items()}
         layout["counters"] = Stored(np.int64, (4,), low=0)
@@ -51,6 +53,13 @@ class Snapshot:
     def discard(self, names: Mapping[str, Any]) -> None:
         for name in names:
             self._state.pop(self._prefix + name, None)
+
+    def _convert(self, name: str, dtype: np.dtype[Any]) -> None:
+        """SB3's releases differ in the types of their buffers. No value may change."""
+        if (rows := self._state.get(name)) is not None and rows.dtype.kind in "iuf":
+            with np.errstate(invalid="ignore"):
+                converted = rows.astype(dtype, copy=False)
+            self._state[name] = converted if np.array_equal(converted, rows) else rows
 
 
 def _finite(like: Array, shape: tuple[int | str, ...]) -> Stored:
