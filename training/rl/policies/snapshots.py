@@ -56,10 +56,13 @@ class Snapshot:
 
     def _convert(self, name: str, dtype: np.dtype[Any]) -> None:
         """SB3's releases differ in the types of their buffers. No value may change."""
-        if (rows := self._state.get(name)) is not None and rows.dtype.kind in "iuf":
-            with np.errstate(invalid="ignore"):
-                converted = rows.astype(dtype, copy=False)
-            self._state[name] = converted if np.array_equal(converted, rows) else rows
+        rows = self._state.get(name)
+        if rows is None or rows.dtype == dtype or rows.dtype.kind not in "iuf":
+            return
+        with np.errstate(invalid="ignore"):
+            converted = rows.astype(dtype)
+        if np.array_equal(converted, rows):
+            self._state[name] = converted
 
 
 def _finite(like: Array, shape: tuple[int | str, ...]) -> Stored:
